@@ -1,0 +1,134 @@
+"""The dask cluster: joined or started, and checked before it is given work."""
+
+import asyncio
+import logging
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from flows.prefect_server import drain, unreachable
+from flows.request import DeviceChoice, Where
+from hbow_tasks.backend import Device, gpu_name
+from hbow_tasks.errors import InputError
+from storage import files
+
+GPU = "GPU"
+WORKER_WAIT_SECONDS = 60
+MOST_DEFAULT_WORKERS = 8  # each costs start-up time and up to a gigabyte
+
+
+@contextmanager
+def connect(where: Where) -> Iterator[Client]:
+    with ExitStack() as stack:
+        address = where.scheduler or stack.enter_context(_local_cluster(where)).scheduler_address
+        try:
+            client = stack.enter_context(Client(address, timeout=10))
+        except (OSError, ValueError):
+            raise InputError(
+                f"No dask scheduler answers at {address}; start one, or leave out --scheduler."
+            ) from None
+        try:
+            client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The scheduler at {address} has no workers; start some.") from None
+        yield client
+        if not where.scheduler:
+            client.run(asyncio.to_thread, drain, on_error="ignore")
+
+
+def workers(client: Client, with_gpu: bool) -> list[str]:
+    known = client.scheduler_info(n_workers=-1)["workers"]
+    return [name for name, facts in known.items() if bool(facts["resources"].get(GPU)) == with_gpu]
+
+
+def choose_device(client: Client, choice: DeviceChoice) -> tuple[Device, str]:
+    """The device and its name. Asking first matters: dask would wait for a GPU for ever."""
+    advertised = workers(client, with_gpu=True)
+    if choice == "cpu" or (choice == "auto" and not advertised):
+        return "cpu", "cpu"
+    if not advertised:
+        raise InputError(
+            "--device gpu was given, but no worker has a GPU; start one with "
+            "`dask worker --resources GPU=1`, or use --device cpu."
+        )
+    names = client.run(gpu_name, workers=advertised)
+    if lacking := [worker for worker, name in names.items() if not name]:
+        raise InputError(
+            f"The worker {lacking[0]} advertises a GPU, but cupy finds none there; install the "
+            "`gpu` or `gpu13` extra on it, or use --device cpu."
+        )
+    return "gpu", f"gpu ({', '.join(sorted(set(names.values())))})"
+
+
+def check_workers(client: Client, api_url: str, store: str, samples: Mapping[str, str]) -> None:
+    """That all workers run this hbow and reach Prefect, the store and each folder's sample file."""
+    probe = f"{store}/probe-{uuid.uuid4().hex}"
+    files.write(probe, b"probe")
+    try:
+        wanted = {f"the store {store}": probe, **samples}
+        found = client.run(_problem, version("hbow"), api_url, wanted, on_error="return")
+    except (ImportError, RuntimeError) as error:
+        found = {"": error}
+    finally:
+        filesystem, path = files.locate(probe)
+        filesystem.rm_file(path)
+    for worker, problem in found.items():
+        if isinstance(problem, BaseException):
+            problem = f"cannot run hbow ({problem}); install it on the workers and the scheduler"
+        if problem:
+            raise InputError(f"The worker {worker} {problem}.".replace("  ", " "))
+
+
+def _problem(client_version: str, api_url: str, wanted: Mapping[str, str]) -> str | None:
+    if version("hbow") != client_version:
+        return f"has hbow {version('hbow')}; install {client_version} there, as here"
+    for name, url in wanted.items():
+        filesystem, path = files.locate(url)
+        try:
+            filesystem.info(path)
+        except Exception as error:  # botocore's errors share no base with OSError
+            if files.is_url(url):
+                return f"cannot reach {name} ({error}); give it the same AWS_* variables as here"
+            return f"cannot see {name}; put it on S3, or mount it at the same path on every worker"
+    if unreachable(api_url):
+        return "cannot reach the Prefect server; set PREFECT_API_URL to one that workers can reach"
+    return None
+
+
+@contextmanager
+def _local_cluster(where: Where) -> Iterator[Any]:
+    quiet = os.environ.get("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    settings = {
+        "distributed.scheduler.no-workers-timeout": "5 minutes",
+        "distributed.worker.profile.enabled": False,
+    }
+    with (
+        dask.config.set(settings),
+        LocalCluster(
+            n_workers=0,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=None,  # dask cannot spill a task's arrays, only kill the task
+            silence_logs=logging.CRITICAL,
+            preload=["flows.worker_start"],
+            env={"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": quiet},
+        ) as cluster,
+    ):
+        count = where.workers or min(CPU_COUNT, MOST_DEFAULT_WORKERS)
+        cluster.scale(count)
+        if where.device != "cpu" and gpu_name():
+            options = {**cluster.new_spec["options"], "resources": {GPU: 1}}
+            cluster.worker_spec["gpu"] = {**cluster.new_spec, "options": options}
+            cluster.scale(count := count + 1)
+        cluster.wait_for_workers(count, timeout=3 * WORKER_WAIT_SECONDS)
+        yield cluster

@@ -1,0 +1,1 @@
+"""`hbow reproduce`: the papers' experiments as lists of ordinary runs."""

@@ -1,0 +1,47 @@
+"""What an experiment is: a table whose every cell is one run."""
+
+from typing import Literal, NamedTuple
+
+from storage.schema import key
+
+
+class Protocol(NamedTuple):
+    data: str  # the option that names its folder
+    per_class: int
+    title: str
+
+
+CALTECH_15 = Protocol("caltech101", 15, "Caltech-101, 15")
+CALTECH_30 = Protocol("caltech101", 30, "Caltech-101, 30")
+SCENES = Protocol("scenes15", 100, "15-Scenes, 100")
+CALTECH256_30 = Protocol("caltech256", 30, "Caltech-256, 30")
+CALTECH256_60 = Protocol("caltech256", 60, "Caltech-256, 60")
+
+
+class Setup(NamedTuple):
+    protocol: Protocol
+    preset: str
+    settings: tuple[str, ...] = ()
+    trials: int = 10
+    donor: "Setup | None" = None  # the run that the first `given` layers come from
+    given: int = 0
+
+    @property
+    def folder(self) -> str:
+        return f"{self.protocol.data}-{self.protocol.per_class}-{self.preset}-{key(self)[:8]}"
+
+
+class Cell(NamedTuple):
+    row: str
+    column: str
+    setup: Setup
+    paper: float | None = None
+    less: Setup | None = None  # report each trial's gain over this run instead
+
+
+class Experiment(NamedTuple):
+    title: str
+    note: str
+    rows: str  # what the rows are
+    cells: list[Cell]
+    plot: Literal["bars", "lines", "grid", "trials"] = "bars"

@@ -1,0 +1,74 @@
+"""Jobs as Prefect tasks on dask workers."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+from distributed import Client, KilledWorker, as_completed
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect_dask import DaskTaskRunner
+from threadpoolctl import threadpool_limits
+
+from flows import cluster
+from flows.progress import progress_bar
+from flows.request import DeviceChoice
+from hbow_tasks.backend import Device
+from hbow_tasks.errors import HbowError
+from hbow_tasks.stages.run import Job
+from storage.errors import DamagedError
+
+
+# The store is the cache.
+@task(task_run_name="{job.name}", cache_policy=NO_CACHE, persist_result=False)
+def work(job: Job) -> Any:
+    threadpool_limits(1)
+    return job.work()
+
+
+@dataclass
+class FanOut:
+    client: Client
+    runner: DaskTaskRunner
+    device: Device
+    device_name: str
+
+    def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
+        get_run_logger().info("%s: %d tasks to compute", stage, len(jobs))
+        stage_task = work.with_options(name=stage)
+        with dask.annotate(**self._placement(on_device)):
+            futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
+        waiting = {future.wrapped_future: future for future in futures}
+        try:
+            with progress_bar(stage, len(jobs)) as advance:
+                for done in as_completed(waiting):
+                    waiting[done].result()  # or a failure would pass unseen
+                    advance(1)
+            return [future.result() for future in futures]
+        except KilledWorker:
+            raise HbowError(
+                f"Workers keep dying in the stage '{stage}', most likely for lack of memory; "
+                "use fewer --workers or --set shard_images=128."
+            ) from None
+        except DamagedError:
+            for future in futures:  # what they finish is kept for the next attempt
+                future.wait()
+            raise
+        finally:
+            self.client.cancel(list(waiting))
+
+    def _placement(self, on_device: bool) -> dict[str, Any]:
+        if on_device and self.device == "gpu":
+            return {"resources": {cluster.GPU: 1}}
+        if cluster.workers(self.client, with_gpu=True):
+            others = cluster.workers(self.client, with_gpu=False)
+            return {"workers": others, "allow_other_workers": True} if others else {}
+        return {}
+
+
+@contextmanager
+def fan_out(address: str, choice: DeviceChoice) -> Iterator[FanOut]:
+    with DaskTaskRunner(address=address) as runner:
+        yield FanOut(runner.client, runner, *cluster.choose_device(runner.client, choice))

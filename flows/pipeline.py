@@ -1,0 +1,79 @@
+"""The flow behind `run`, `train`, `demo`, `serve` and `reproduce`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from prefect import flow, get_run_logger
+from prefect.settings import get_current_settings
+
+from flows import artifacts, cluster
+from flows.fan_out import FanOut, fan_out
+from flows.progress import say
+from flows.request import Request
+from hbow_tasks.datasets import Skipped
+from hbow_tasks.stages.collection import Listing, collect, list_folder
+from hbow_tasks.stages.evaluation import evaluate
+from hbow_tasks.stages.results import write_results
+from hbow_tasks.stages.run import Run
+from hbow_tasks.stages.training import train
+from storage import files
+from storage.store import Store
+
+
+class Summary(NamedTuple):
+    classes: list[str]
+    skipped: list[Skipped]
+    duplicates: list[dict[str, Any]]
+    results: dict[str, Any] | None
+    training: dict[str, Any] | None
+
+
+@flow(name="hbow", flow_run_name="{request.title}", persist_result=False)
+def categorise(request: Request, scheduler: str) -> Summary:
+    """Measure a pipeline on a folder of images, train a model from it, or both."""
+    return carry_out(request, scheduler)
+
+
+def carry_out(request: Request, scheduler: str, also_unscanned: Sequence[str] = ()) -> Summary:
+    store, config = Store.open(request.where.store), request.pipeline.resolve()
+    with fan_out(scheduler, request.where.device) as executor:
+        say(f"Device: {executor.device_name}")
+        run = Run(store, config, executor, request.title)
+        with run.stage("scan"):
+            listing = list_folder(request.data, [*request.outputs, *also_unscanned])
+        if request.where.scheduler:
+            sample = {f"the images in {request.data}": listing.files[listing.images[0].path].url}
+            api_url = str(get_current_settings().api.url)
+            cluster.check_workers(executor.client, api_url, store.url, sample)
+        summary = run.complete(lambda: _stages(run, listing, request, executor))
+    artifacts.publish_skipped(summary.skipped)
+    for tally in run.tallies.values():
+        get_run_logger().info(
+            "%s: %.1f s, %d computed, %d reused",
+            *(tally.name, tally.seconds, tally.computed, tally.reused),
+        )
+    return summary
+
+
+def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> Summary:
+    collection = collect(run, listing)
+    get_run_logger().info(
+        "%d images in %d classes, %d skipped; device: %s",
+        *(len(collection.images), len(collection.classes), len(collection.skipped)),
+        executor.device_name,
+    )
+    results = training = None
+    if request.out:
+        protocol = request.train_per_class, request.trials, request.keep_dictionary
+        evaluation = evaluate(run, collection, *protocol)
+        preset = request.pipeline.preset
+        outcome = write_results(run, evaluation, preset, executor.device_name, request.out)
+        artifacts.publish_results(outcome)
+        results = outcome.results
+    if request.model:
+        model = train(run, collection, request.keep_dictionary)
+        files.write(request.model, model.to_bytes())
+        training = model.training
+    return Summary(
+        collection.classes, collection.skipped, collection.duplicates(), results, training
+    )

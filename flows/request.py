@@ -1,0 +1,113 @@
+"""What a user asks of a flow. It shows in the Prefect UI, so it never holds a credential."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import BaseModel, Field
+
+from hbow_tasks import config_reader, presets
+from hbow_tasks.backend import resolve_device
+from hbow_tasks.config import Config
+from hbow_tasks.errors import InputError
+from storage import files
+
+DeviceChoice = Literal["auto", "cpu", "gpu"]
+
+
+def default_store() -> str:
+    return os.environ.get("HBOW_STORE") or str(platformdirs.user_cache_path("hbow") / "store")
+
+
+def checked_location(location: str) -> str:
+    if files.is_url(location) and urlsplit(location).password:
+        raise InputError(
+            "A URL holds a password, which would show in logs and in Prefect; pass credentials "
+            "by environment, as in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    if not location:
+        raise InputError("A path is empty; give a folder, a file or a URL.")
+    return files.absolute(location)
+
+
+def check_writable(location: str | None, option: str, folder: bool) -> None:
+    if not location:
+        return
+    if files.is_url(location):
+        filesystem, path = files.locate(location)
+        if location.startswith("s3://") and not filesystem.exists(path.split("/")[0]):
+            raise InputError(f"The bucket of {option} {location} does not exist; create it first.")
+        return
+    target = Path(location)
+    nearest = next(path for path in (target, *target.parents) if path.exists())
+    if nearest.is_dir() != (folder or nearest != target):
+        found = "a folder" if nearest.is_dir() else "a file"
+        raise InputError(f"{option} cannot be {location}, as {nearest} is {found}; give another.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{option} cannot be {location}, as {nearest} is read-only; give another.")
+
+
+class Where(BaseModel):
+    store: str = Field(description="Folder or URL that keeps descriptors, dictionaries and codes.")
+    scheduler: str | None = Field(None, description="A dask scheduler; without, a local cluster.")
+    workers: int | None = Field(None, ge=1, description="Processes of the local cluster.")
+    device: DeviceChoice = "auto"
+
+    @classmethod
+    def from_options(cls, store: str | None, **options: Any) -> "Where":
+        where = cls(store=checked_location(store or default_store()), **options)
+        if where.scheduler and where.workers:
+            raise InputError("--workers sizes a local cluster; leave it out with --scheduler.")
+        if where.device == "gpu" and not where.scheduler:
+            resolve_device(where.device)
+        return where
+
+
+class Pipeline(BaseModel):
+    preset: str = Field(presets.DEFAULT, description="A preset, or the title of `config`.")
+    config: dict[str, Any] | None = Field(None, description="Settings in place of the preset's.")
+    settings: list[str] = Field([], description="Changes, each as KEY=VALUE.")
+    seed: int | None = None
+
+    @classmethod
+    def from_options(
+        cls, preset: str | None, config: str | None, settings: list[str], seed: int | None
+    ) -> "Pipeline":
+        if preset and config:
+            raise InputError("Give --preset or --config, not both; `hbow presets NAME` prints one.")
+        pipeline = cls(preset=preset or presets.DEFAULT, settings=settings, seed=seed)
+        if config is not None:
+            pipeline.preset = Path(config).stem
+            pipeline.config = config_reader.build(config_reader.file_settings(config)).model_dump()
+        pipeline.resolve()
+        return pipeline
+
+    def resolve(self) -> Config:
+        base = config_reader.preset_settings(self.preset) if self.config is None else self.config
+        seed = {} if self.seed is None else {"seed": self.seed}
+        config = config_reader.build(base, config_reader.parse_changes(self.settings) | seed)
+        for source in filter(None, (layer.source for layer in config.layers)):
+            checked_location(source)
+        return config
+
+
+class Request(BaseModel):
+    data: str = Field(description="Folder or URL with one subfolder a class.")
+    pipeline: Pipeline
+    where: Where
+    out: str | None = Field(None, description="Where to write results.")
+    model: str | None = Field(None, description="Where to write a model trained on all images.")
+    train_per_class: int | None = Field(None, ge=1)
+    trials: int | None = Field(None, ge=1)
+    keep_dictionary: bool = Field(False, description="Reuse the first dictionary of this data.")
+
+    @property
+    def title(self) -> str:
+        return f"{self.pipeline.preset} on {self.data.rsplit('/', 1)[-1]}"
+
+    @property
+    def outputs(self) -> list[str]:
+        """Never scanned, even when they lie among the classes."""
+        return [location for location in (self.out, self.model, self.where.store) if location]

@@ -1,0 +1,185 @@
+"""The whole pipeline as scikit-learn estimators, through the stages that the commands use."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from hbow import _inputs
+from hbow._inputs import Picture
+from hbow_tasks import config_reader, presets
+from hbow_tasks.backend import resolve_device
+from hbow_tasks.config import Config
+from hbow_tasks.errors import InputError
+from hbow_tasks.model.trained import Featuriser, Model
+from hbow_tasks.pooling import normalised
+from hbow_tasks.stages import training
+from hbow_tasks.stages.collection import Collection, collect_sources
+from hbow_tasks.stages.prediction import load_model
+from hbow_tasks.stages.run import Run, Threads
+from storage import files
+from storage.store import Store
+
+
+class _Pipeline(BaseEstimator):
+    def __init__(
+        self,
+        preset: str = presets.DEFAULT,
+        *,
+        config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        random_state: int | None = None,
+        store: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.preset = preset
+        self.config = config
+        self.settings = settings
+        self.random_state = random_state
+        self.store = store
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = tags.input_tags.three_d_array = True
+        return tags
+
+    def _resolved(self) -> Config:
+        if self.config is None:
+            base: Mapping[str, Any] = config_reader.preset_settings(self.preset)
+        elif isinstance(self.config, Mapping):
+            base = dict(self.config)
+        else:
+            base = config_reader.file_settings(os.fspath(self.config))
+        seed = {} if self.random_state is None else {"seed": self.random_state}
+        return config_reader.build(base, {**(self.settings or {}), **seed})
+
+    def _threads(self) -> int:
+        jobs = self.n_jobs or 1
+        return jobs if jobs > 0 else max((os.cpu_count() or 1) + 1 + jobs, 1)
+
+    @contextmanager
+    def _run(self) -> Iterator[Run]:
+        config, executor = self._resolved(), Threads(self._threads(), resolve_device(self.device))
+        with tempfile.TemporaryDirectory(prefix="hbow-") as scratch:
+            store = Store.open(os.fspath(self.store or scratch))
+            yield Run(store, config, executor, type(self).__name__)
+
+    def _collect(self, run: Run, X: Iterable[Picture], y: Any) -> Collection:
+        given = _inputs.sources(X)
+        labels = np.zeros(len(given), int) if y is None else column_or_1d(y)
+        if len(labels) != len(given):
+            raise InputError(f"X has {len(given)} images but y has {len(labels)} labels.")
+        check_classification_targets(labels)
+        names = [_inputs.name(source) for source in given]
+        collection = collect_sources(run, names, [_inputs.keyed(s) for s in given], labels.tolist())
+        self.skipped_ = [tuple(file) for file in collection.skipped]
+        for path, reason in collection.skipped:
+            warnings.warn(f"Skipped {path}: {reason}", stacklevel=2)
+        if not collection.images:
+            raise InputError("X has no readable image.")
+        if y is not None and len(collection.classes) < 2:
+            raise InputError("y has only one class among the readable images; 2 are needed.")
+        return collection
+
+    def _each(
+        self, X: Iterable[Picture], config: Config, work: Callable[[Image.Image], np.ndarray]
+    ) -> list[np.ndarray]:
+        side = config.images.max_side
+        with ThreadPoolExecutor(self._threads()) as pool:
+            return list(pool.map(lambda s: work(_inputs.opened(s, side)), _inputs.sources(X)))
+
+
+class HbowClassifier(ClassifierMixin, _Pipeline):
+    """Names the class of images, given as paths, fsspec URLs or arrays of pixels.
+
+    Parameters
+    ----------
+    preset : a name from `hbow presets`.
+    config : a TOML file, or its content as a dict, in place of the preset.
+    settings : changes by dotted key, as in {"svm.C": 1, "layers.0.codewords": 512}.
+    random_state : replaces the config's seed, which is 0 in every preset.
+    store : a folder or URL that keeps finished work between fits; by default none is kept.
+    n_jobs : threads; -1 for one a core. The result does not depend on it.
+    device : "auto", "cpu" or "gpu", for `fit`.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of `predict_proba`'s columns.
+    cv_accuracy_ : the cross-validated mean class-wise accuracy, or None.
+    skipped_ : the (path, reason) of each file that `fit` could not read and warned of.
+    """
+
+    def fit(self, X: Iterable[Picture], y: Any) -> Self:
+        if y is None:
+            raise InputError("HbowClassifier requires y to be passed, but the target y is None.")
+        pictures = X if isinstance(X, str | os.PathLike) else list(X)
+        with self._run() as run:
+            model = run.complete(lambda: training.train(run, self._collect(run, pictures, y)))
+        return self._adopt(model)
+
+    def predict_proba(self, X: Iterable[Picture]) -> np.ndarray:
+        """(images, classes) calibrated probabilities. An unreadable file raises a ValueError."""
+        check_is_fitted(self, "classes_")
+        rows = self._each(X, self._model.config, self._model.probabilities)
+        return np.reshape(rows, (len(rows), len(self.classes_)))
+
+    def predict(self, X: Iterable[Picture]) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file that `hbow predict` and `load` read."""
+        check_is_fitted(self, "classes_")
+        files.write(os.fspath(path), self._model.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a model file from `save` or `hbow train`."""
+        model = load_model(os.fspath(path))
+        return cls(config=model.config.model_dump())._adopt(model)
+
+    def _adopt(self, model: Model) -> Self:
+        self._model = model
+        self.classes_ = np.array(model.classes)
+        self.cv_accuracy_ = model.training["accuracy"]
+        return self
+
+
+class HbowTransformer(TransformerMixin, _Pipeline):
+    """Turns images into signatures of unit length, for a classifier or search of your own.
+
+    Its parameters are those of `HbowClassifier`. Only a supervised preset reads `y`.
+    """
+
+    def fit(self, X: Iterable[Picture], y: Any = None) -> Self:
+        pictures = X if isinstance(X, str | os.PathLike) else list(X)
+        with self._run() as run:
+            if run.config.supervised and y is None:
+                raise InputError("This pipeline fine-tunes with labels, so `fit` needs y.")
+            labels = y if run.config.supervised else None
+            dictionary = run.complete(
+                lambda: training.train_dictionary(run, self._collect(run, pictures, labels))
+            )
+        self._featuriser = Featuriser(run.config, dictionary)
+        self.n_features_out_ = run.config.signature_length
+        return self
+
+    def transform(self, X: Iterable[Picture]) -> np.ndarray:
+        """(images, n_features_out_) float32. An unreadable file raises a ValueError."""
+        check_is_fitted(self, "n_features_out_")
+        rows = self._each(X, self._featuriser.config, self._featuriser.signature)
+        return normalised(np.reshape(rows, (len(rows), self.n_features_out_)))

@@ -1,0 +1,25 @@
+"""Cosines between signatures, from exact integer products."""
+
+import numpy as np
+
+from hbow_tasks.coding.byte_product import ByteProduct
+
+COLUMNS = 8192  # a slice of this width keeps sums inside int32 and float copies small
+
+
+def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """(m, length) and (n, length) compact signatures -> (m, n) float64, exact."""
+    total = np.zeros((len(left), len(right)))
+    for start in range(0, left.shape[1], COLUMNS):
+        part = slice(start, start + COLUMNS)
+        total += ByteProduct(right[:, part].view(np.int8))(left[:, part])
+    return total
+
+
+def lengths(signatures: np.ndarray) -> np.ndarray:
+    squares = [np.square(row, dtype=np.uint16).sum(dtype=np.int64) for row in signatures]
+    return np.sqrt(np.maximum(squares, 1))
+
+
+def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (dots(left, right) / np.outer(lengths(left), lengths(right))).astype(np.float32)

@@ -1,0 +1,91 @@
+"""Spatial aggregation: how a layer builds each input from the grid below it.
+
+Macro features are the case of a first layer that joins 2 x 2 SIFT descriptors.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from hbow_tasks.backend import Array, namespace
+from hbow_tasks.config import Layer
+
+
+def offsets(layer: Layer) -> np.ndarray:
+    """(span², pool², 2): the rows and columns that one input reads, from its corner."""
+    joined = np.array(list(product(range(layer.span), repeat=2))) * layer.gap
+    pooled = np.array(list(product(range(layer.pool), repeat=2)))
+    return joined[:, None] + pooled[None]
+
+
+def extend(grid: Array, side: int) -> Array:
+    """Add zeros to a grid that is smaller than `side`, so that every picture has a code."""
+    if min(grid.shape[:2]) >= side:
+        return grid
+    return namespace(grid).pad(grid, [(0, max(side - n, 0)) for n in grid.shape[:2]] + [(0, 0)])
+
+
+def aggregate(grid: Array, layer: Layer) -> Array:
+    """(rows, columns, length) -> (fewer rows, fewer columns, span² x length)."""
+    xp = namespace(grid)
+    reads, stride = offsets(layer), layer.stride
+    reach = int(reads.max())
+    if not reach:
+        return grid[::stride, ::stride]
+    grid = extend(grid, reach + 1)
+    rows, columns = ((n - reach - 1) // stride + 1 for n in grid.shape[:2])
+    joined = xp.empty((rows, columns, len(reads), grid.shape[2]), grid.dtype)
+    for part, cell in enumerate(reads):
+        first, *others = (grid[y::stride, x::stride][:rows, :columns] for y, x in cell)
+        for other in others:
+            first = xp.maximum(first, other)
+        joined[:, :, part] = first
+    return joined.reshape(rows, columns, -1)
+
+
+class Window:
+    """The descriptors that one code of the top layer depends on, and how they are wired.
+
+    `places` is (descriptors, 2), from the window's corner. `wiring[l]` is (codes, span², pool²):
+    for each code that layer l must compute, the indices of what it reads from the level below.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.places = np.zeros((1, 2), int)
+        self.wiring: list[np.ndarray] = []
+        for layer in reversed(layers):
+            reads = self.places[:, None, None] * layer.stride + offsets(layer)
+            self.places, index = np.unique(reads.reshape(-1, 2), axis=0, return_inverse=True)
+            self.wiring.insert(0, index.reshape(reads.shape[:-1]))
+        self.side = int(self.places.max()) + 1
+
+    def draw(self, grid: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """At most `count` distinct windows of a descriptor grid: (windows, descriptors, length)."""
+        grid = extend(grid, self.side)
+        rows, columns = (n - self.side + 1 for n in grid.shape[:2])
+        corners = rng.choice(rows * columns, min(count, rows * columns), replace=False)
+        top, left = np.divmod(corners[:, None], columns)
+        return grid[top + self.places[:, 0], left + self.places[:, 1]]
+
+
+def wire(values: Array, wiring: np.ndarray) -> Array:
+    """`aggregate` for windows: (windows, places, length) -> (windows x codes, span² x length)."""
+    read = values[:, namespace(values).asarray(wiring)]
+    pooled = read.max(axis=3) if wiring.shape[2] > 1 else read
+    return pooled.reshape(len(values) * len(wiring), -1)
+
+
+def unwire(slopes: Array, values: Array, wiring: np.ndarray) -> Array:
+    """The transpose of `wire`'s derivative: each slope goes back to the place that won its max."""
+    xp = namespace(values)
+    slopes = slopes.reshape(len(values), *wiring.shape[:2], -1)
+    returned = xp.zeros_like(values)
+    for code, part in np.ndindex(*wiring.shape[:2]):
+        places = wiring[code, part].tolist()
+        best, slope = values[:, places].max(axis=1), slopes[:, code, part]
+        for place in places:
+            won = slope * (values[:, place] == best)
+            returned[:, place] += won
+            slope = slope - won  # a tie goes to the first
+    return returned

@@ -1,0 +1,165 @@
+"""The restricted Boltzmann machine of Goh et al., a function an equation, on numpy or cupy."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hbow_tasks.backend import Array, namespace
+from hbow_tasks.coding.rank_targets import joint_targets, selective_targets, sparse_targets
+from hbow_tasks.config import Layer
+from hbow_tasks.errors import InputError
+
+CURVE_POINTS = 40
+LARGEST_WEIGHT = 1e4  # far past where every sigmoid has saturated
+
+
+class Rbm(NamedTuple):
+    weights: Array  # (visible, hidden)
+    hidden_bias: Array
+    visible_bias: Array
+
+
+def sigmoid(logits: Array) -> Array:
+    """Overwrites its argument. The floor keeps products clear of slow subnormal numbers."""
+    xp = namespace(logits)
+    xp.negative(logits, out=logits)
+    xp.minimum(logits, 30, out=logits)
+    xp.exp(logits, out=logits)
+    logits += 1
+    return xp.reciprocal(logits, out=logits)
+
+
+def encode(rbm: Rbm, visible: Array) -> Array:
+    """Eq. 2."""
+    logits = visible @ rbm.weights
+    logits += rbm.hidden_bias
+    return sigmoid(logits)
+
+
+def decode(rbm: Rbm, hidden: Array) -> Array:
+    """Eq. 7."""
+    return sigmoid(hidden @ rbm.weights.T + rbm.visible_bias)
+
+
+def statistics(visible: Array, hidden: Array, weight: float | Array) -> Rbm:
+    """The weighted sums of x z, z and x whose differences make Eq. 6, 8, 11, 14 and 16."""
+    xp = namespace(visible)
+    weight = xp.broadcast_to(xp.asarray(weight, dtype=visible.dtype), len(visible))
+    weighted = visible * weight[:, None]
+    return Rbm(weighted.T @ hidden, weight @ hidden, weighted.sum(axis=0))
+
+
+def gradient(data: Array, positive: Array, model: Array, negative: Array) -> Rbm:
+    """<x z> of the data less <x z> of the model (Eq. 6), as one product."""
+    xp = namespace(data)
+    signs = xp.concatenate([xp.ones(len(data)) / len(data), -xp.ones(len(model)) / len(model)])
+    return statistics(xp.concatenate([data, model]), xp.concatenate([positive, negative]), signs)
+
+
+def contrastive_divergence(
+    rbm: Rbm, data: Array, hidden: Array, positive: Array
+) -> tuple[Rbm, Array]:
+    """Eq. 8 where `positive` is `hidden`, Eq. 11 and 16 where it is mixed with targets.
+
+    One Gibbs step on probabilities. Also returns the mean squared reconstruction error.
+    """
+    reconstruction = decode(rbm, hidden)
+    error = ((data - reconstruction) ** 2).sum() / len(data)
+    return gradient(data, positive, reconstruction, encode(rbm, reconstruction)), error
+
+
+def towards(hidden: Array, targets: Array, share: float) -> Array:
+    """The positive phase of Eq. 11: gamma <x z>_data + eta <x z>_target is linear in z."""
+    mixed = targets - hidden
+    mixed *= share
+    mixed += hidden
+    return mixed
+
+
+def mean_penalty_slope(hidden: Array, mean: float) -> Array:
+    """Minus the derivative of Eq. 12 by each logit, times the number of samples."""
+    return 2 * (mean - hidden.mean(axis=0)) * hidden * (1 - hidden)
+
+
+def regularised(hidden: Array, settings: Layer) -> Array:
+    """The hidden activations of the positive phase."""
+    match settings.regulariser:
+        case "none":
+            return hidden
+        case "mean":
+            # Dividing by the sigmoid's slope at mu makes phi mean the same as for rank targets.
+            mu = settings.selectivity
+            return hidden + settings.target_weight / (mu * (1 - mu)) * mean_penalty_slope(
+                hidden, mu
+            )
+        case "sparse":
+            targets = sparse_targets(hidden, settings.sparsity)
+        case "selective":
+            targets = selective_targets(hidden, settings.selectivity)
+        case "joint":
+            targets = joint_targets(hidden, settings.sparsity, settings.selectivity)
+    return towards(hidden, targets, settings.target_weight)
+
+
+class Ascent:
+    """Gradient ascent with momentum, in place."""
+
+    def __init__(self, rbm: Rbm, momentum: float) -> None:
+        self.rbm = rbm
+        self.momentum = momentum
+        self.velocity = [namespace(part).zeros_like(part) for part in rbm]
+
+    def step(self, slope: Rbm, rate: float) -> None:
+        """Overwrites `slope`."""
+        for part, velocity, change in zip(self.rbm, self.velocity, slope, strict=True):
+            change *= rate
+            velocity *= self.momentum
+            velocity += change
+            part += velocity
+
+
+def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Generator) -> Rbm:
+    """Small weights, and biases that give the mean input and the mean code."""
+    xp = namespace(mean_input)
+    mean_input = xp.clip(mean_input, 1e-4, 1 - 1e-4).astype(xp.float32)
+    return Rbm(
+        xp.asarray(0.01 * rng.standard_normal((len(mean_input), hidden), dtype=np.float32)),
+        xp.full(hidden, math.log(mean_code / (1 - mean_code)), xp.float32),
+        xp.log(mean_input / (1 - mean_input)),
+    )
+
+
+def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm, list[float]]:
+    """Learn from `samples * unit`, (count, visible). Also returns the curve of the error."""
+    xp = namespace(samples)
+    rng = np.random.default_rng(seed)
+    mean_code = settings.selectivity if settings.regulariser == "selective" else settings.sparsity
+    rbm = initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
+    ascent = Ascent(rbm, settings.momentum)
+    batches = max(len(samples) // settings.batch, 1)
+    errors = []
+    with np.errstate(all="ignore"):
+        for _ in range(settings.epochs):
+            for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
+                data = samples[rows].astype(xp.float32) * unit
+                hidden = encode(rbm, data)
+                positive = regularised(hidden, settings)
+                slope, error = contrastive_divergence(rbm, data, hidden, positive)
+                if settings.weight_decay:
+                    slope.weights[...] -= settings.weight_decay * rbm.weights
+                ascent.step(slope, settings.learning_rate)
+                errors.append(error)
+            check_converged(rbm, f"learning_rate (now {settings.learning_rate:g})")
+    return rbm, curve(errors)
+
+
+def check_converged(rbm: Rbm, setting: str) -> None:
+    if not all(float(abs(part).max()) < LARGEST_WEIGHT for part in rbm):
+        raise InputError(f"Training diverged, as the weights grew without bound; lower {setting}.")
+
+
+def curve(values: list[Array]) -> list[float]:
+    """At most CURVE_POINTS means. Reading values only here spares a GPU a wait each batch."""
+    series = np.array([float(value) for value in values])
+    return [float(part.mean()) for part in np.array_split(series, min(len(series), CURVE_POINTS))]

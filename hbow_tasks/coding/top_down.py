@@ -1,0 +1,72 @@
+"""Top-down regularised learning (Goh et al., Eq. 14 to 16), on windows of descriptors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hbow_tasks.backend import Array, namespace
+from hbow_tasks.coding import rbm
+from hbow_tasks.coding.neighbourhood import Window, unwire, wire
+from hbow_tasks.coding.rbm import Rbm
+
+
+class Level(NamedTuple):
+    inputs: Array  # (windows x codes, visible)
+    codes: Array  # (windows x codes, hidden)
+
+
+def up_pass(layers: Sequence[Rbm], window: Window, descriptors: Array) -> list[Level]:
+    levels, values = [], descriptors
+    for layer, wiring in zip(layers, window.wiring, strict=True):
+        inputs = wire(values, wiring)
+        levels.append(Level(inputs, rbm.encode(layer, inputs)))
+        values = levels[-1].codes.reshape(len(descriptors), len(wiring), -1)
+    return levels
+
+
+def send_down(change: Array, below: Level, wiring: Array) -> Array:
+    """From a change of a layer's inputs to the change of the codes below that they came from."""
+    windows = len(change) // len(wiring)
+    values = below.codes.reshape(windows, -1, below.codes.shape[1])
+    return unwire(change, values, wiring).reshape(below.codes.shape)
+
+
+def class_probabilities(classifier: Rbm, codes: Array) -> Array:
+    logits = codes @ classifier.weights + classifier.hidden_bias
+    odds = namespace(codes).exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def classifier_slope(classifier: Rbm, codes: Array, labels: Array) -> Rbm:
+    """Eq. 14, with one-hot `labels` as the hidden units of a last RBM."""
+    reconstruction = rbm.decode(classifier, labels)
+    return rbm.gradient(
+        codes, labels, reconstruction, class_probabilities(classifier, reconstruction)
+    )
+
+
+def down_pass(
+    layers: Sequence[Rbm], levels: Sequence[Level], window: Window, top: Array, share: float
+) -> list[Array]:
+    """Eq. 15: each layer's targets, from those of the top layer."""
+    targets = [top]
+    for depth in range(len(layers) - 1, 0, -1):
+        level, below = levels[depth], levels[depth - 1]
+        wanted = rbm.decode(layers[depth], rbm.towards(level.codes, targets[0], share))
+        change = send_down(wanted - level.inputs, below, window.wiring[depth])
+        targets.insert(0, namespace(top).clip(below.codes + change, 0, 1))
+    return targets
+
+
+def slopes(
+    network: Sequence[Rbm], window: Window, descriptors: Array, labels: Array, share: float
+) -> tuple[list[Rbm], Array]:
+    """Eq. 16 for the layers and Eq. 14 for the classifier above them; also the top's error."""
+    *layers, classifier = network
+    levels = up_pass(layers, window, descriptors)
+    targets = down_pass(layers, levels, window, rbm.decode(classifier, labels), share)
+    found = [
+        rbm.contrastive_divergence(layer, inputs, codes, rbm.towards(codes, target, share))[0]
+        for layer, (inputs, codes), target in zip(layers, levels, targets, strict=True)
+    ]
+    error = ((targets[-1] - levels[-1].codes) ** 2).sum() / len(labels)
+    return [*found, classifier_slope(classifier, levels[-1].codes, labels)], error

@@ -1,0 +1,133 @@
+"""A `Config` from a preset or a TOML file, with single settings changed."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from hbow_tasks.config import Config
+from hbow_tasks.errors import InputError
+from hbow_tasks.presets import PRESETS
+
+MAX_FILE_BYTES = 1_000_000
+
+
+def preset_settings(name: str) -> dict[str, Any]:
+    if name not in PRESETS:
+        raise InputError(
+            f"There is no preset '{name}'; the nearest is '{nearest(name, PRESETS)}', and "
+            "`hbow presets` lists them all."
+        )
+    return PRESETS[name].settings
+
+
+def file_settings(path: str) -> dict[str, Any]:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"The config {path} is over 1 MB; give a TOML file of settings.")
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the config {path} ({error.strerror}).") from None
+    except UnicodeDecodeError:
+        raise InputError(f"The config {path} is not UTF-8 text; save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"The config {path} is not valid TOML: {error}.") from None
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    """`KEY=VALUE` with a TOML value; text needs no quotes."""
+    changes, defaults = {}, dict(flatten(Config().model_dump()))
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"'{assignment}' is not KEY=VALUE; write it as in svm.C=1.")
+        value = _typed(text)
+        wants_text = isinstance(defaults.get(_in_first_layer(key)), str)
+        changes[key] = text if wants_text and not isinstance(value, str) else value
+    return changes
+
+
+def build(settings: Mapping[str, Any], changes: Mapping[str, Any] | None = None) -> Config:
+    """`changes` has dotted keys, such as `layers.0.codewords`."""
+    config = _validate(settings)
+    if not changes:
+        return config
+    tree = config.model_dump()
+    for key, value in changes.items():
+        _assign(tree, key, value.tolist() if isinstance(value, np.generic | np.ndarray) else value)
+    return _validate(tree)
+
+
+def flatten(tree: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key with its value."""
+    if isinstance(tree, list) and tree and isinstance(tree[0], dict):
+        tree = dict(enumerate(tree))
+    if not isinstance(tree, dict):
+        yield prefix.removesuffix("."), tree
+        return
+    for name, branch in tree.items():
+        yield from flatten(branch, f"{prefix}{name}.")
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    def likeness(choice: str) -> float:
+        pairs = [(word, choice), (word.rsplit(".")[-1], choice.rsplit(".")[-1])]
+        return sum(difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
+
+    return max(choices, key=likeness)
+
+
+def _typed(text: str) -> Any:
+    with suppress(tomllib.TOMLDecodeError):
+        return tomllib.loads(f"value = {text}")["value"]
+    with suppress(ValueError):
+        return float(text)  # TOML has no .5
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _in_first_layer(key: str) -> str:
+    return ".".join("0" if part.isdecimal() else part for part in key.split("."))
+
+
+def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
+    branch: Any = tree
+    for depth, name in enumerate(names := key.split(".")):
+        step: Any = int(name) if isinstance(branch, list) and name.isdecimal() else name
+        if branch is tree["layers"] and step == len(branch):
+            branch.append(Config().layers[0].model_dump())
+        steps = range(len(branch)) if isinstance(branch, list) else branch
+        if not isinstance(branch, dict | list) or step not in steps:
+            raise _unknown(key, tree)
+        if depth == len(names) - 1:
+            branch[step] = list(value) if isinstance(value, tuple) else value
+        branch = branch[step]
+
+
+def _unknown(key: str, tree: dict[str, Any]) -> InputError:
+    valid = nearest(key, [name for name, _ in flatten(tree)] + list(tree))
+    return InputError(f"Unknown config key '{key}'; the nearest valid one is '{valid}'.")
+
+
+def _validate(settings: Mapping[str, Any]) -> Config:
+    try:
+        return Config.model_validate(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+    key, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+    if first["type"] == "extra_forbidden":
+        defaults = Config().model_dump()
+        defaults["layers"] *= len(settings["layers"]) if key.startswith("layers.") else 1
+        raise _unknown(key, defaults)
+    if first["type"] == "value_error":
+        raise InputError(f"The config is not valid: {problem}.")
+    if first["type"] == "model_type":
+        problem = "Input should be a table of settings"
+    problem = problem.replace("Input should", "it should", 1)
+    raise InputError(f"The config key '{key}' cannot be {first['input']!r:.60}; {problem}.")

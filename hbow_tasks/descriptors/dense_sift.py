@@ -1,0 +1,185 @@
+"""Dense SIFT, computed once for the whole image.
+
+Each pixel's gradient is shared between the two nearest of 8 orientations, and between the
+nearest cells with triangular weights. Overlapping patches share those cells, so a descriptor
+is only a gather of 4 x 4 of them: l2-normalised, clamped at 0.2 and normalised again.
+"""
+
+import math
+
+import numpy as np
+
+from hbow_tasks.compiled import kernel
+from hbow_tasks.config import Descriptor
+
+ORIENTATIONS = 8
+CELLS = 4
+LENGTH = CELLS * CELLS * ORIENTATIONS
+CLAMP = 0.2
+STEPS = {"l2": 512, "l1": 1024}  # of a stored byte, in a descriptor's length
+# What a step is worth to the RBM. It learns better from l2 descriptors of length 2 than 1.
+UNIT = {"l2": 1 / 256, "l1": 1 / 1024}
+
+f32 = np.float32
+
+
+def dense_sift(grey: np.ndarray, settings: Descriptor) -> np.ndarray:
+    """(height, width) uint8 -> (rows, columns, 128) uint8.
+
+    The 128 run over cell row, cell column, orientation. An image smaller than a patch is
+    extended by its edge, so there is always a descriptor.
+    """
+    patch, step = settings.patch, settings.step
+    if min(grey.shape) < patch:
+        grey = np.pad(grey, [(0, max(patch - side, 0)) for side in grey.shape], mode="edge")
+    rows, columns = ((side - patch) // step + 1 for side in grey.shape)
+    top, left = ((side - patch) % step // 2 for side in grey.shape)
+    cell = patch // CELLS
+    pitch = math.gcd(cell, step)
+    cell_rows, cell_columns = (((n - 1) * step + 3 * cell) // pitch + 1 for n in (rows, columns))
+
+    smooth = _smooth(np.ascontiguousarray(grey), gaussian_taps(settings.smoothing))
+    cells = _cells(smooth, top, left, cell, pitch, cell_rows, cell_columns)
+    descriptors = np.empty((rows, columns, LENGTH), np.uint8)
+    contrast, l1, steps = f32(settings.contrast), settings.norm == "l1", f32(STEPS[settings.norm])
+    _gather(cells, step // pitch, cell // pitch, contrast, l1, steps, descriptors)
+    return descriptors
+
+
+def gaussian_taps(sigma: float) -> np.ndarray:
+    radius = math.ceil(3 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)
+    return (taps / taps.sum()).astype(f32)
+
+
+@kernel
+def _smooth(grey: np.ndarray, taps: np.ndarray) -> np.ndarray:
+    """Blur into 0..1, with one more pixel at each end of a row for the gradient to read."""
+    height, width = grey.shape
+    radius = len(taps) // 2
+    smooth = np.zeros((height, width + 2), f32)
+    line = np.empty(width + 2 * radius, f32)
+    for y in range(height):
+        line[:] = 0
+        middle, out = line[radius:], smooth[y, 1:]
+        for t in range(len(taps)):
+            source, tap = grey[min(max(y + t - radius, 0), height - 1)], taps[t] / f32(255)
+            for x in range(width):
+                middle[x] += tap * f32(source[x])
+        line[:radius] = middle[0]
+        line[radius + width :] = middle[width - 1]
+        for t in range(len(taps)):
+            shifted, tap = line[t:], taps[t]
+            for x in range(width):
+                out[x] += tap * shifted[x]
+        smooth[y, 0], smooth[y, width + 1] = out[0], out[width - 1]
+    return smooth
+
+
+@kernel
+def _polar(smooth: np.ndarray, y: int, magnitude: np.ndarray, angle: np.ndarray) -> None:
+    """One row's gradients, with the angle counted in orientation bins, 0 to 8."""
+    above, below = smooth[max(y - 1, 0), 1:], smooth[min(y + 1, len(smooth) - 1), 1:]
+    before, after = smooth[y], smooth[y, 2:]
+    for x in range(len(magnitude)):
+        dx, dy = f32(0.5) * (after[x] - before[x]), f32(0.5) * (below[x] - above[x])
+        magnitude[x] = np.sqrt(dx * dx + dy * dy)
+        # A polynomial arctangent vectorises; it is right to 0.001 of a bin.
+        t = min(abs(dx), abs(dy)) / (max(abs(dx), abs(dy)) + f32(1e-20))
+        a = t * (f32(1.26732) + t * t * (f32(-0.36756) + t * t * f32(0.10024)))
+        a = f32(2) - a if abs(dy) > abs(dx) else a
+        a = f32(4) - a if dx < 0 else a
+        angle[x] = f32(8) - a if dy < 0 else a
+
+
+@kernel
+def _cells(
+    smooth: np.ndarray, top: int, left: int, cell: int, pitch: int, rows: int, columns: int
+) -> np.ndarray:
+    """The mean oriented gradient of the cells that start every `pitch` pixels."""
+    height, width = smooth.shape[0], smooth.shape[1] - 2
+    reach = cell // 2  # a triangle reaches this far beyond its cell
+    taps = np.empty(cell + 2 * reach, f32)
+    for t in range(len(taps)):
+        taps[t] = (1 - abs(t - (len(taps) - 1) / 2) / cell) / cell
+
+    open_rows = len(taps) // pitch + 1
+    strips = np.zeros((open_rows, ORIENTATIONS, width), f32)
+    by_pixel = np.zeros((width + 2 * reach) * ORIENTATIONS, f32)
+    cells = np.zeros((rows, columns * ORIENTATIONS), f32)
+    magnitude, angle, share = np.empty(width, f32), np.empty(width, f32), np.empty(width, f32)
+    for offset in range((rows - 1) * pitch + len(taps)):
+        y = top - reach + offset
+        first = max((offset - len(taps)) // pitch + 1, 0)
+        if 0 <= y < height:
+            _polar(smooth, y, magnitude, angle)
+            for o in range(ORIENTATIONS):
+                for x in range(width):
+                    distance = abs(angle[x] - f32(o))
+                    distance = min(distance, f32(ORIENTATIONS) - distance)
+                    share[x] = magnitude[x] * max(f32(1) - distance, f32(0))
+                for row in range(first, min(offset // pitch + 1, rows)):
+                    strip, tap = strips[row % open_rows, o], taps[offset - row * pitch]
+                    for x in range(width):
+                        strip[x] += tap * share[x]
+        if offset - first * pitch == len(taps) - 1:
+            _close_row(strips[first % open_rows], taps, reach, left, pitch, by_pixel, cells[first])
+    return cells.reshape(rows, columns, ORIENTATIONS)
+
+
+@kernel
+def _close_row(
+    strip: np.ndarray,
+    taps: np.ndarray,
+    reach: int,
+    left: int,
+    pitch: int,
+    by_pixel: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """Sum a finished (orientation, pixel) strip across into one row of cells, and clear it."""
+    inside = by_pixel[reach * ORIENTATIONS :]
+    for x in range(strip.shape[1]):
+        for o in range(ORIENTATIONS):
+            inside[x * ORIENTATIONS + o] = strip[o, x]
+    strip[:] = 0
+    # Unsigned indices spare the test for negative ones, which would stop vectorisation.
+    for column in range(len(cells) // ORIENTATIONS):
+        target = np.uint64(column * ORIENTATIONS)
+        for t in range(len(taps)):
+            source, tap = np.uint64((left + column * pitch + t) * ORIENTATIONS), taps[t]
+            for o in range(ORIENTATIONS):
+                cells[target + np.uint64(o)] += tap * by_pixel[source + np.uint64(o)]
+
+
+@kernel
+def _gather(
+    cells: np.ndarray,
+    step: int,
+    gap: int,
+    contrast: np.float32,
+    l1: bool,
+    steps: np.float32,
+    out: np.ndarray,
+) -> None:
+    patch = np.empty(out.shape[2], f32)
+    for row in range(out.shape[0]):
+        for column in range(out.shape[1]):
+            for i in range(CELLS):
+                for j in range(CELLS):
+                    y, x = np.uint64(row * step + i * gap), np.uint64(column * step + j * gap)
+                    for o in range(ORIENTATIONS):
+                        patch[(i * CELLS + j) * ORIENTATIONS + o] = cells[y, x, o]
+            energy = f32(1e-20)
+            for k in range(len(patch)):
+                energy += patch[k] * patch[k]
+            strength = np.sqrt(energy)
+            total, energy = f32(1e-20), f32(1e-20)
+            for k in range(len(patch)):
+                patch[k] = min(patch[k], f32(CLAMP) * strength)
+                total += patch[k]
+                energy += patch[k] * patch[k]
+            scale = min(strength / contrast, f32(1)) / (total if l1 else np.sqrt(energy))
+            scale *= steps
+            for k in range(len(patch)):
+                out[row, column, k] = np.int32(min(patch[k] * scale + f32(0.5), f32(255)))

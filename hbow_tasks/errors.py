@@ -1,0 +1,13 @@
+"""Errors whose message is all that a user needs."""
+
+
+class HbowError(Exception):
+    """A run cannot go on; the message names the cause."""
+
+
+class InputError(HbowError, ValueError):
+    """A mistake in what the user gave; the message names the cause and the fix."""
+
+
+class UnreadableImageError(InputError):
+    """A file is not a picture that can be used; the message is the reason."""

@@ -1,0 +1,84 @@
+"""report.html: one page that needs no other file."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tomli_w
+from PIL import Image
+
+from hbow_tasks.report import figures
+
+CONFUSIONS = 9
+THUMBNAILS = 4
+THUMBNAIL_SIDE = 140
+LONGEST_TABLE = 200
+
+
+class Prediction(NamedTuple):
+    trial: int
+    path: str
+    label: str
+    predicted: str
+
+
+def page(
+    title: str,
+    results: Mapping[str, Any],
+    predictions: Sequence[Prediction],
+    drawings: Mapping[str, str],
+    picture: Callable[[str], Image.Image | None],
+) -> str:
+    """`drawings` has the SVGs of `codewords` and `confusion`; `picture` opens a path."""
+    per_class = results["per_class"]
+    tested = {name: accuracy for name, accuracy in per_class.items() if accuracy is not None}
+    return figures.render(
+        "report.html",
+        title=title,
+        r=results,
+        by_accuracy=sorted(tested.items(), key=lambda item: item[1]),
+        untested=[name for name in per_class if name not in tested],
+        confusions=_worst_confusions(predictions, picture),
+        conflicts=[group for group in results["images"]["duplicates"] if group["labels"][1:]],
+        curves=[(name, figures.curve(values)) for name, values in results["curves"].items()],
+        shown=min(figures.CODEWORDS_SHOWN, results["config"]["layers"][0]["codewords"]),
+        config=tomli_w.dumps(results["config"]),
+        most=LONGEST_TABLE,
+        **drawings,
+    )
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _worst_confusions(
+    predictions: Sequence[Prediction], picture: Callable[[str], Image.Image | None]
+) -> list[dict[str, Any]]:
+    tested = Counter(row.label for row in predictions)
+    mistakes = [row for row in predictions if row.label != row.predicted]
+    pairs = Counter((row.label, row.predicted) for row in mistakes)
+    shares = {pair: count / tested[pair[0]] for pair, count in pairs.items()}
+    worst = []
+    for label, predicted in sorted(shares, key=lambda pair: -shares[pair])[:CONFUSIONS]:
+        paths = Counter(r.path for r in mistakes if (r.label, r.predicted) == (label, predicted))
+        opened = [(path, picture(path)) for path, _ in paths.most_common(THUMBNAILS)]
+        worst.append(
+            {
+                "label": label,
+                "predicted": predicted,
+                "share": shares[label, predicted],
+                "thumbnails": [(path, _thumbnail(image)) for path, image in opened if image],
+            }
+        )
+    return worst
+
+
+def _thumbnail(image: Image.Image) -> str:
+    small, content = Image.fromarray(np.asarray(image)), io.BytesIO()  # without the file's metadata
+    small.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    small.save(content, "JPEG", quality=80)
+    return data_url(content.getvalue(), "image/jpeg")

@@ -1,0 +1,76 @@
+"""`hbow predict`: answers for a stream of files, here or on workers."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from hbow_tasks.datasets import Skipped, printable
+from hbow_tasks.errors import InputError, UnreadableImageError
+from hbow_tasks.model.trained import Model
+from hbow_tasks.stages import scan
+from hbow_tasks.stages.scan import File
+from storage import files
+
+Answer = dict[str, Any]
+Request = tuple[str, File | Skipped]  # the path as the user would write it, and what is there
+
+UNKNOWN = "unknown"
+
+
+def load_model(location: str) -> Model:
+    try:
+        return Model.from_bytes(files.read(location), location)
+    except (FileNotFoundError, IsADirectoryError):
+        raise InputError(f"There is no model file {location}; `hbow train` makes one.") from None
+
+
+def requests(locations: Iterable[str]) -> Iterator[Request]:
+    for location in locations:
+        filesystem, path = files.locate(location)
+        try:
+            is_folder = filesystem.isdir(path) and not location.startswith(("http:", "https:"))
+            size = 0 if is_folder else filesystem.size(path) or 0
+        except (FileNotFoundError, NotADirectoryError):
+            yield location, Skipped(location, "no such file or folder")
+            continue
+        except OSError as error:
+            yield location, Skipped(location, f"cannot be read: {error}")
+            continue
+        if not is_folder:
+            yield location, File(files.absolute(location), size)
+            continue
+        empty = True
+        for relative, found in scan.listing(location):
+            empty = False
+            yield f"{location.rstrip('/')}/{relative}", found
+        if empty:
+            yield location, Skipped(location, "the folder is empty")
+
+
+def answer(model: Model, request: Request, top_k: int, threshold: float) -> Answer:
+    path, found = printable(request[0]), request[1]
+    if isinstance(found, Skipped):
+        return {"path": path, "error": found.reason}
+    try:
+        probabilities = model.probabilities(found.image(model.config.images.max_side))
+    except UnreadableImageError as error:
+        return {"path": path, "error": str(error)}
+    top = [
+        {"label": model.classes[i], "score": round(float(probabilities[i]), 6)}
+        for i in np.argsort(-probabilities, kind="stable")[:top_k]
+    ]
+    label = top[0]["label"] if top[0]["score"] >= threshold else UNKNOWN
+    return {"path": path, "label": label, "top": top}
+
+
+def answers(
+    model: Model, wanted: Iterable[Request], top_k: int, threshold: float, threads: int
+) -> Iterator[Answer]:
+    """In order, holding only a few files at a time."""
+    waiting = iter(wanted)
+    with ThreadPoolExecutor(threads) as pool:
+        while part := list(islice(waiting, 16 * threads)):
+            yield from pool.map(lambda request: answer(model, request, top_k, threshold), part)

@@ -1,0 +1,129 @@
+"""Stage: what a run writes into `--out`."""
+
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from hbow_tasks.classify import metrics
+from hbow_tasks.datasets import printable
+from hbow_tasks.errors import UnreadableImageError
+from hbow_tasks.model import archive
+from hbow_tasks.report import figures
+from hbow_tasks.report.page import THUMBNAIL_SIDE, Prediction, page
+from hbow_tasks.stages.dictionary import RESULT_FILE
+from hbow_tasks.stages.evaluation import Evaluation
+from hbow_tasks.stages.run import Run
+from hbow_tasks.stages.spreadsheet import csv_table
+from storage import files
+
+FORMAT = 1
+LIBRARIES = ("hbow", "numpy", "numba", "pillow", "zarr", "prefect", "dask")
+
+
+class Outcome(NamedTuple):
+    results: dict[str, Any]
+    drawings: dict[str, str]
+
+
+def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, out: str) -> Outcome:
+    collection = evaluation.collection
+    with run.stage("report"):
+        counts = _confusion(evaluation)
+        predictions = _predictions(evaluation)
+        drawings = {
+            "codewords": figures.codewords(evaluation.dictionary[0].weights),
+            "confusion": figures.confusion(counts, collection.classes),
+        }
+        with csv_table(f"{out}/predictions.csv") as write_row:
+            for row in (Prediction._fields, *predictions):
+                write_row(row)
+        files.write(f"{out}/{RESULT_FILE}", archive.pack(run.config, evaluation.unsupervised, {}))
+    results = summarise(run, evaluation, preset, device)
+    sources = {
+        printable(i.path): s for i, s in zip(collection.images, collection.sources, strict=True)
+    }
+
+    def picture(path: str) -> Image.Image | None:
+        try:
+            return sources[path].image(THUMBNAIL_SIDE)
+        except UnreadableImageError:  # it has gone since; only its thumbnail is missed
+            return None
+
+    title = printable(collection.data.rsplit("/", 1)[-1])
+    files.write(f"{out}/report.html", page(title, results, predictions, drawings, picture).encode())
+    # Last, so that whoever waits for this file finds the others whole.
+    files.write(f"{out}/results.json", json.dumps(results, indent=1, allow_nan=False).encode())
+    return Outcome(results, drawings)
+
+
+def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dict[str, Any]:
+    collection = evaluation.collection
+    measured = [
+        metrics.summary(scores, collection.labels[split.test])
+        for split, scores in zip(evaluation.splits, evaluation.scores, strict=True)
+    ]
+    spreads = {name: [trial[name] for trial in measured] for name in measured[0]}
+    per_class = metrics.class_accuracy(_confusion(evaluation)).tolist()
+    return {
+        "format": FORMAT,
+        "preset": printable(preset),
+        "config": run.config.model_dump(),
+        "data": printable(collection.data),
+        "classes": collection.classes,
+        "images": {
+            "used": len(collection.images),
+            "skipped": [file._asdict() for file in collection.skipped],
+            "duplicates": collection.duplicates(),
+        },
+        "protocol": {
+            "train_per_class": evaluation.train_per_class,
+            "split": evaluation.statement,
+            "dictionary": _dictionary_statement(run, bool(collection.side("test"))),
+        },
+        **{k: {"mean": float(np.mean(v)), "std": float(np.std(v))} for k, v in spreads.items()},
+        "trials": [
+            {"seed": split.seed, **trial, "train": len(split.train), "test": len(split.test)}
+            for split, trial in zip(evaluation.splits, measured, strict=True)
+        ],
+        "per_class": {
+            name: None if np.isnan(accuracy) else accuracy
+            for name, accuracy in zip(collection.classes, per_class, strict=True)
+        },
+        "curves": evaluation.curves,
+        "stages": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in run.tallies.values()],
+        "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
+        "device": device,
+    }
+
+
+def _dictionary_statement(run: Run, given_split: bool) -> str:
+    images = "the training folder" if given_split else "all images, and shared by the trials"
+    if run.config.dictionary == "per-trial":
+        images = "each trial's training images alone"
+    statement = f"The dictionary was learned without labels from {images}."
+    if any(layer.source for layer in run.config.layers):
+        statement += " A layer with a `source` was taken from there instead."
+    return (
+        statement + " Each trial fine-tuned it on its own training images." * run.config.supervised
+    )
+
+
+def _confusion(evaluation: Evaluation) -> np.ndarray:
+    tested = np.concatenate([split.test for split in evaluation.splits])
+    predicted = np.concatenate([scores.argmax(axis=1) for scores in evaluation.scores])
+    collection = evaluation.collection
+    return metrics.confusion(collection.labels[tested], predicted, len(collection.classes))
+
+
+def _predictions(evaluation: Evaluation) -> list[Prediction]:
+    images, classes = evaluation.collection.images, evaluation.collection.classes
+    return sorted(
+        Prediction(trial, printable(images[i].path), images[i].label, classes[predicted])
+        for trial, split in enumerate(evaluation.splits)
+        for i, predicted in zip(split.test, evaluation.scores[trial].argmax(axis=1), strict=True)
+    )

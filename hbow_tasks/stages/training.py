@@ -1,0 +1,55 @@
+"""`hbow train` and `fit`: one model from all training images, calibrated by cross-validation."""
+
+import numpy as np
+
+from hbow_tasks import splits
+from hbow_tasks.classify import calibration, metrics
+from hbow_tasks.classify.svm import Linear
+from hbow_tasks.coding.rbm import Rbm
+from hbow_tasks.model.trained import Model
+from hbow_tasks.stages.collection import Collection
+from hbow_tasks.stages.dictionary import load
+from hbow_tasks.stages.pipeline import as_trial, dictionaries, fit_trials
+from hbow_tasks.stages.run import Run
+
+FOLDS = 5
+COSTLY_FOLDS = 3  # where each fold learns its own dictionary
+
+
+def train(run: Run, collection: Collection, keep_dictionary: bool = False) -> Model:
+    config, digests, labels = run.config, collection.digests, collection.labels
+    whole = _whole(run, collection)
+    costly = config.supervised or config.dictionary != "shared"
+    folds = splits.folds(
+        digests, labels, whole.train, COSTLY_FOLDS if costly else FOLDS, whole.seed + 1
+    )
+    if len(whole.train) > config.svm.gram_limit:
+        folds = folds[:1]  # that is thousands of images already
+
+    trials = [as_trial(collection, "all training images", whole, keep_weights=True)]
+    trials += [as_trial(collection, f"fold {i}", fold) for i, fold in enumerate(folds, 1)]
+    final, *checks = fit_trials(run, collection, trials, keep_dictionary)
+
+    sharpness, fitted = calibration.UNFITTED_SHARPNESS, final.classifier.arrays()
+    facts = {"images": len(whole.train), "folds": len(folds), "accuracy": None, "test": None}
+    if folds:
+        scores = np.concatenate([check.classifier.read("scores") for check in checks])
+        truth = np.concatenate([labels[fold.test] for fold in folds])
+        sharpness = calibration.fit_sharpness(scores, truth)
+        facts["accuracy"] = metrics.summary(scores, truth)["accuracy"]
+    if len(whole.test):
+        facts["test"] = metrics.summary(fitted["scores"], labels[whole.test])["accuracy"]
+    linear = Linear(fitted["weights"], fitted["bias"])
+    return Model(config, load(final.dictionary), collection.classes, linear, sharpness, facts)
+
+
+def train_dictionary(run: Run, collection: Collection) -> list[Rbm]:
+    """The dictionary that `train` would give, without a classifier."""
+    trial = as_trial(collection, "all training images", _whole(run, collection))
+    return load(dictionaries(run, collection, [trial])[1][0])
+
+
+def _whole(run: Run, collection: Collection) -> splits.Split:
+    sides = collection.side("train", "any"), collection.side("test")
+    seed = splits.derive_seed(run.config.seed, "train")
+    return splits.draw(collection.digests, collection.labels, *sides, None, seed)

@@ -1,0 +1,72 @@
+"""Whole files on any fsspec URL."""
+
+import io
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from storage.errors import StoreError
+
+Filesystem = Any  # fsspec carries no types
+
+# A request is then tried for about a minute, which outlasts the restart of an S3 server.
+S3_OPTIONS = {"config_kwargs": {"retries": {"max_attempts": 10, "mode": "standard"}}}
+
+
+def is_url(location: str) -> bool:
+    return "://" in location and not location.startswith("file://")
+
+
+def absolute(location: str) -> str:
+    """The same place from any working folder."""
+    return location.rstrip("/") if is_url(location) else locate(location)[1]
+
+
+def locate(location: str) -> tuple[Filesystem, str]:
+    if not is_url(location):  # a plain path may hold "::" or "*", which mean something to fsspec
+        path = os.path.expanduser(location.removeprefix("file://"))
+        return LocalFileSystem(), Path(os.path.abspath(path)).as_posix()
+    patient = location.startswith("s3://") and "AWS_MAX_ATTEMPTS" not in os.environ
+    options = S3_OPTIONS if patient else {}
+    # A cached listing would hide what other machines have written since.
+    try:
+        filesystem, path = fsspec.url_to_fs(location, use_listings_cache=False, **options)
+    except (ValueError, ImportError) as error:
+        raise StoreError(f"Cannot open {location.split('://')[0]}:// URLs: {error}.") from None
+    return filesystem, path
+
+
+def read(location: str) -> bytes:
+    filesystem, path = locate(location)
+    return bytes(filesystem.cat_file(path))
+
+
+def write(location: str, content: bytes) -> None:
+    with writing(location) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(location: str) -> Iterator[IO[bytes]]:
+    """A reader sees the old file or the new one, never a part."""
+    filesystem, path = locate(location)
+    if not isinstance(filesystem, LocalFileSystem):
+        content = io.BytesIO()
+        yield content
+        filesystem.pipe_file(path, content.getvalue())
+        return
+    target = Path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

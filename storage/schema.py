@@ -1,0 +1,50 @@
+"""Everything that a store holds, by name.
+
+    hbow-store.json                     the format version
+    <kind>/<group>/<name>.json          an entry's marker: written last, and checksummed
+    <kind>/<group>/<name>.<attempt>/    its arrays, as a zarr group
+    runs/<id>.json                      the entries that one run used
+
+A group gathers the entries made with the same settings from the same upstream results.
+"""
+
+import hashlib
+import json
+from enum import StrEnum
+from typing import NamedTuple
+
+FORMAT = 1
+HEADER = "hbow-store.json"
+RUNS = "runs"
+
+
+class Kind(StrEnum):
+    # values (positions, length) uint8; facts list each image's grid, or why it has none
+    DESCRIPTORS = "descriptors"
+    # for layer N, weights.N (inputs, codewords), hidden_bias.N and visible_bias.N, float32
+    DICTIONARY = "dictionary"
+    # values (images, length) uint8, l2-normalised when used; facts list the images
+    SIGNATURES = "signatures"
+    # cosines (images of a stripe, images up to its end) float32
+    GRAM = "gram"
+    # scores (test images, classes) float32
+    TRIAL = "trial"
+    # weights (length, classes) and bias (classes,) float32
+    CLASSIFIER = "classifier"
+    # content (bytes,) uint8: a model file, for workers to predict with
+    MODEL = "model"
+
+
+class Entry(NamedTuple):
+    kind: Kind
+    group: str
+    name: str
+
+    @property
+    def path(self) -> str:
+        return "/".join(self)
+
+
+def key(*parts: object) -> str:
+    """The name of a result that depends on these JSON values and on nothing else."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,124 @@
+"""What a store holds, which runs need it, and removing the rest."""
+
+import json
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from storage import files
+from storage.errors import StoreError
+from storage.schema import FORMAT, RUNS, Entry, Kind
+from storage.store import Store
+
+# A run that has not written its record for this long is taken to have been killed.
+ABANDONED_AFTER = timedelta(hours=24)
+# A store may share its folder with a user's files, which must never be removed.
+_OWN_NAME = re.compile(r"[0-9a-f]{32}\.(json|[0-9a-f]{12})|\.[0-9a-f]{32}\.partial")
+
+
+class Run(NamedTuple):
+    name: str
+    title: str
+    updated: datetime
+    finished: bool
+    entries: set[str]
+
+    @property
+    def under_way(self) -> bool:
+        return not self.finished and datetime.now(UTC) - self.updated < ABANDONED_AFTER
+
+
+class Holding(NamedTuple):
+    """The files of one attempt at an entry, with the marker if that points to it."""
+
+    kind: Kind
+    entry: str | None  # None for an unfinished or replaced attempt
+    paths: list[str]
+    size: int
+
+
+def new_run_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{uuid.uuid4().hex[:6]}"
+
+
+def record_run(
+    store: Store, name: str, title: str, entries: Iterable[Entry], finished: bool
+) -> None:
+    record = {
+        "format": FORMAT,
+        "title": title,
+        "updated": datetime.now(UTC).isoformat(),
+        "finished": finished,
+        "entries": sorted(entry.path for entry in entries),
+    }
+    files.write(f"{store.url}/{RUNS}/{name}.json", json.dumps(record).encode())
+
+
+def runs(store: Store) -> list[Run]:
+    """Oldest first."""
+    return [_run(store, name) for name in store.names(RUNS) if name.endswith(".json")]
+
+
+def holdings(store: Store) -> list[Holding]:
+    found = []
+    for kind in Kind:
+        filesystem, root = files.locate(f"{store.url}/{kind}")
+        parts: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+        for path, info in filesystem.find(root, detail=True).items():
+            group, _, rest = path[len(root) + 1 :].partition("/")
+            if _OWN_NAME.fullmatch(name := rest.split("/")[0]):
+                parts[group, name][path] = info["size"]
+        for (group, name), sizes in sorted(parts.items()):
+            stored = None
+            if name.endswith(".json"):
+                stored = store.find(Entry(kind, group, name.removesuffix(".json")))
+            if stored:  # the marker comes first, so that it is removed first
+                attempt = parts[group, stored.url.rsplit("/", 1)[1]]
+                sizes.update(attempt)
+                attempt.clear()
+            found.append((kind, stored.entry.path if stored else None, sizes))
+    return [Holding(kind, entry, list(s), sum(s.values())) for kind, entry, s in found if s]
+
+
+def prune(store: Store, keep: int | None, force: bool = False) -> int:
+    """Forget all but the newest `keep` runs, remove what those do not need; return the bytes."""
+    everything = runs(store)
+    if not force and (busy := next((run for run in everything if run.under_way), None)):
+        raise StoreError(
+            f"The run {busy.name} may still be writing to this store; wait for it, or add "
+            "--force if it was killed."
+        )
+    dropped = [] if keep is None else everything[: max(len(everything) - keep, 0)]
+    needed = {entry for run in everything[len(dropped) :] for entry in run.entries}
+    filesystem, root = files.locate(store.url)
+    for run in dropped:
+        filesystem.rm_file(f"{root}/{RUNS}/{run.name}.json")
+    unneeded = [holding for holding in holdings(store) if holding.entry not in needed]
+    for holding in unneeded:
+        for path in holding.paths:
+            filesystem.rm_file(path)
+    if not files.is_url(store.url):
+        _remove_empty_folders(filesystem, root)
+    return sum(holding.size for holding in unneeded)
+
+
+def _run(store: Store, name: str) -> Run:
+    url = f"{store.url}/{RUNS}/{name}"
+    try:
+        record: dict[str, Any] = json.loads(files.read(url))
+        updated, entries = datetime.fromisoformat(record["updated"]), set(record["entries"])
+        return Run(
+            name.removesuffix(".json"), record["title"], updated, record["finished"], entries
+        )
+    except (ValueError, KeyError, TypeError):
+        raise StoreError(f"The run record {url} is damaged; delete that file.") from None
+
+
+def _remove_empty_folders(filesystem: files.Filesystem, root: str) -> None:
+    for kind in Kind:
+        for folder, _, _ in filesystem.walk(f"{root}/{kind}", topdown=False):
+            if not filesystem.ls(folder):
+                filesystem.rmdir(folder)

@@ -1,0 +1,69 @@
+import os
+import tempfile
+import uuid
+from contextlib import contextmanager
+
+import pytest
+from hypothesis import settings
+
+# Before anything imports Prefect or botocore: tests never touch the user's servers or files.
+for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_", "HBOW_"))]:
+    del os.environ[name]
+HOME = tempfile.TemporaryDirectory(prefix="hbow-tests-", ignore_cleanup_errors=True)
+os.environ.update(
+    PREFECT_HOME=f"{HOME.name}/prefect",
+    HBOW_STORE=f"{HOME.name}/store",
+    AWS_EC2_METADATA_DISABLED="true",
+    DO_NOT_TRACK="1",
+)
+
+from hbow_tasks.backend import gpu_name  # noqa: E402
+from tests import pictures  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu_name():
+        pytest.skip("needs a GPU and cupy")
+
+
+@pytest.fixture
+def data(tmp_path):
+    return pictures.write_folder(tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint(tmp_path_factory):
+    from tests import servers
+
+    with servers.s3_server(tmp_path_factory.mktemp("s3")) as endpoint:
+        os.environ.update(servers.aws_environment(endpoint))
+        yield endpoint
+
+
+@pytest.fixture
+def s3(s3_endpoint):
+    """The URL of an empty folder on a real S3 server."""
+    return f"s3://hbow/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    from tests.servers import program
+
+    path = program("chromium", "chromium-browser", "google-chrome")
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return lambda: _page(sync_playwright, path, loopback_only)
+
+
+@contextmanager
+def _page(sync_playwright, path, *arguments):
+    """Playwright keeps an event loop running, so it lives only as long as a test needs it."""
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=arguments)
+        yield chromium.new_page(viewport={"width": 1280, "height": 900})
+        chromium.close()

@@ -1,0 +1,104 @@
+"""Ways to run the product: its stages in this process, or its command in another."""
+
+import csv
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from hbow_tasks.stages.collection import collect, list_folder
+from hbow_tasks.stages.evaluation import evaluate
+from hbow_tasks.stages.results import write_results
+from hbow_tasks.stages.run import Run, Threads
+from hbow_tasks.stages.training import train
+from storage.store import Store
+from tests.pictures import small_config
+
+BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parent.parent
+
+
+def new_run(store, config=None, threads=1):
+    return Run(Store.open(str(store)), config or small_config(), Threads(threads), "test")
+
+
+def measure(data, store, out, config=None, per_class=None, trials=2, threads=1, keep=False):
+    """What `hbow run` does; returns the results."""
+    run = new_run(store, config, threads)
+
+    def stages():
+        collection = collect(run, list_folder(str(data)))
+        evaluation = evaluate(run, collection, per_class, trials, keep)
+        return write_results(run, evaluation, "test", "cpu", str(out)).results
+
+    return run.complete(stages)
+
+
+def fit(data, store, config=None):
+    """What `hbow train` does; returns the model."""
+    run = new_run(store, config)
+    return run.complete(lambda: train(run, collect(run, list_folder(str(data)))))
+
+
+def computed(results):
+    return {stage["name"]: stage["computed"] for stage in results["stages"] if stage["computed"]}
+
+
+def results_in(out):
+    return json.loads((Path(out) / "results.json").read_text())
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def predictions_in(out):
+    return rows_of(Path(out) / "predictions.csv")
+
+
+def hbow(*arguments, status=0, **options):
+    command = [BIN / "hbow", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=400, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.1)
+    return value
+
+
+@contextmanager
+def background(command, log, **options):
+    """A process that ends, with all that it started, when the block does."""
+    with open(log, "ab") as output:
+        process = psutil.Popen(list(map(str, command)), stdout=output, stderr=output, **options)
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            family = [process, *process.children(recursive=True)]
+            for member in family:
+                if member.is_running():
+                    member.kill()
+            process.wait()

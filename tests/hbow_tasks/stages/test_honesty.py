@@ -1,0 +1,127 @@
+"""Labels reach only what may see them, and the figures can be recomputed."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from hbow_tasks import splits
+from hbow_tasks.errors import InputError
+from hbow_tasks.model import archive
+from hbow_tasks.presets import PRESETS
+from hbow_tasks.stages.collection import collect, list_folder
+from hbow_tasks.stages.pipeline import as_trial, fit_trials
+from tests.harness import computed, fit, measure, new_run, predictions_in
+from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_learns(data, tmp_path, preset):
+    results = measure(data, tmp_path / "store", tmp_path / "out", small_config(preset))
+    assert results["accuracy"]["mean"] > 0.9
+    assert len(results["curves"]) == 1 + ("deep" in preset) + 2 * ("supervised" in preset)
+    model = fit(data, tmp_path / "store", small_config(preset))
+    assert model.training["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"layers.0.coder": coder} for coder in ("kmeans-hard", "kmeans-soft", "sparse-coding")]
+    + [{f"layers.{n}.{k}": v for n in (1, 2) for k, v in {"codewords": 30, "epochs": 9}.items()}],
+)
+def test_baselines_and_three_layers_learn(data, tmp_path, changes):
+    results = measure(data, tmp_path / "store", tmp_path / "out", small_config(changes=changes))
+    assert results["accuracy"]["mean"] > 0.9
+
+
+def test_shuffled_labels_give_chance(tmp_path):
+    for i, label in enumerate(np.random.default_rng(0).permutation(150) % 3):
+        save(tmp_path / f"data/{label}/{i}.png", pixels(PATTERNS[i % 3], i))
+    config = small_config("sift-shallow-supervised")
+    results = measure(tmp_path / "data", tmp_path / "store", tmp_path / "out", config, trials=5)
+    assert results["accuracy"]["mean"] == pytest.approx(1 / 3, abs=0.1)
+
+
+@pytest.mark.parametrize("preset", ["sift-shallow", "macro-deep-supervised"])
+def test_changing_test_labels_changes_no_weight_and_no_prediction(data, tmp_path, preset):
+    outcomes = []
+    for shift in (0, 1):
+        run = new_run(tmp_path / f"store-{shift}", small_config(preset))
+        images = collect(run, list_folder(str(data)))
+        split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
+        labels = images.labels.copy()
+        labels[split.test] = (labels[split.test] + shift) % 3
+        images = dataclasses.replace(images, labels=labels)
+        (fitted,) = fit_trials(run, images, [as_trial(images, "trial", split, keep_weights=True)])
+        outcomes.append(fitted.dictionary.arrays() | fitted.classifier.arrays())
+    assert {"weights.0", "weights", "scores"} <= outcomes[0].keys()
+    np.testing.assert_equal(*outcomes)
+
+
+def test_relabelling_a_test_folder_changes_no_model(tmp_path):
+    write_folder(tmp_path / "data/train")
+    test, config = (
+        write_folder(tmp_path / "data/test", first=50),
+        small_config("sift-deep-supervised"),
+    )
+    before = fit(tmp_path / "data", tmp_path / "a", config)
+    (test / "rings").rename(test / "across/moved")
+    after = fit(tmp_path / "data", tmp_path / "b", config)
+    np.testing.assert_equal((before.dictionary, before.linear), (after.dictionary, after.linear))
+    assert before.sharpness == after.sharpness and before.training["test"] > after.training["test"]
+
+
+def test_a_per_trial_dictionary_reads_no_test_image(data, tmp_path):
+    run = new_run(tmp_path / "store", small_config(changes={"dictionary": "per-trial"}))
+    images = collect(run, list_folder(str(data)))
+    split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
+    trial = as_trial(images, "trial", split)
+    (wanted,) = fit_trials(run, images, [trial])
+    images.places.update({digest: images.places[trial.train[0]] for digest in trial.test})
+    (found,) = fit_trials(new_run(tmp_path / "other", run.config), images, [trial])
+    np.testing.assert_equal(found.dictionary.arrays(), wanted.dictionary.arrays())
+
+
+def test_the_accuracy_follows_from_the_predictions(tmp_path):
+    data = write_folder(tmp_path / "data", noise=600)
+    write_folder(data, 9, ["across"], first=20, noise=600)
+    results = measure(data, tmp_path / "store", tmp_path / "out", trials=3)
+    rows, accuracies = predictions_in(tmp_path / "out"), []
+    for trial in "012":
+        own = [row for row in rows if row["trial"] == trial]
+        shares = [np.mean([r["predicted"] == c for r in own if r["label"] == c]) for c in PATTERNS]
+        accuracies.append(np.mean(shares))
+        assert len(own) == 33 - 12 and all((data / row["path"]).exists() for row in own)
+    assert [trial["accuracy"] for trial in results["trials"]] == pytest.approx(accuracies)
+    assert results["accuracy"] == pytest.approx(
+        {"mean": np.mean(accuracies), "std": np.std(accuracies)}
+    )
+    assert results["accuracy"]["std"] > 0
+
+
+@pytest.mark.parametrize("source", ["donor", "model.hbow"])
+@pytest.mark.parametrize("given", [[0], [1], [0, 1]])
+def test_any_layer_can_come_from_a_run_or_a_model(data, tmp_path, source, given):
+    other, config = write_folder(tmp_path / "other", first=90), small_config("sift-deep")
+    measure(other, tmp_path / "store", tmp_path / "donor", config)
+    (tmp_path / "model.hbow").write_bytes(fit(other, tmp_path / "store", config).to_bytes())
+    config = small_config(
+        "sift-deep", {f"layers.{n}.source": str(tmp_path / source) for n in given}
+    )
+    counts = computed(measure(data, tmp_path / "store", tmp_path / "out", config))
+    theirs, ours = (
+        archive.unpack((tmp_path / name / "dictionary.hbow").read_bytes(), name).dictionary
+        for name in ("donor", "out")
+    )
+    for depth in range(2):
+        assert np.array_equal(theirs[depth].weights, ours[depth].weights) == (depth in given)
+        assert (f"train layer {depth + 1}" in counts) != (depth in given)
+
+
+def test_a_layer_that_does_not_fit_says_what_to_set(data, tmp_path):
+    measure(data, tmp_path / "store", tmp_path / "donor")
+    config = small_config(
+        changes={"layers.0.source": str(tmp_path / "donor"), "layers.0.codewords": 9}
+    )
+    with pytest.raises(InputError, match=r"--set layers\.0\.codewords=32"):
+        measure(data, tmp_path / "store", tmp_path / "out", config)

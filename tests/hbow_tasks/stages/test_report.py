@@ -1,0 +1,73 @@
+import pytest
+
+from hbow_tasks.stages.spreadsheet import csv_table
+from tests.harness import measure, predictions_in, rows_of
+from tests.pictures import small_config, write_folder
+
+NAMES = ["<b>x<b>", "=1+1", "猫", 'a,b "c"', "<img src=x onerror=alert(1)>", "{{ 7*7 }}"]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    root = tmp_path_factory.mktemp("report")
+    data = write_folder(root / "<i>data", 6, NAMES)
+    for folder in data.iterdir():
+        (folder / "0.png").rename(folder / '"><b>=2.png')
+    (data / "猫/<b>bad<").mkdir()
+    (data / "猫/<b>bad</b>").write_text("not a picture")
+    measure(data, root / "store", root / "out", small_config("macro-deep-supervised"))
+    return root / "out"
+
+
+def test_the_report_in_a_browser(out, browser):
+    with browser() as page:
+        requests, complaints = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto((out / "report.html").as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+        assert not complaints
+        assert page.inner_text("h1").startswith("<i>data")
+        assert sorted(page.locator("#classes div > span:first-child").all_inner_texts()) == sorted(
+            NAMES
+        )
+        assert "猫/<b>bad</b>" in page.inner_text("#skipped")
+        assert "猫" in page.locator('[aria-label="Confusion matrix"]').text_content()
+        assert not page.locator("#classes b, #skipped b, svg b, h1 i, img[src=x]").count()
+        widths = page.eval_on_selector_all("#confusions img", "all => all.map(i => i.naturalWidth)")
+        assert widths and all(widths)
+        assert page.locator('[aria-label="Codewords"] path').count() == 32 * 64
+        assert page.locator("#curves polyline").count() == 4
+        page.set_viewport_size({"width": 380, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_names_stay_text_in_the_predictions(out):
+    rows = predictions_in(out)
+    assert {row["label"] for row in rows} == {*NAMES, "'=1+1"} - {"=1+1"}
+    assert not any(cell.startswith("=") for row in rows for cell in row.values())
+    assert (out / "predictions.csv").read_bytes().startswith(b"\xef\xbb\xbftrial,path,")
+
+
+@pytest.mark.parametrize(
+    ("text", "guarded"),
+    [
+        ("=1", True),
+        ("+a", True),
+        ("-1+1", True),
+        ("@a", True),
+        (" =1", True),
+        ("\t1", True),
+        ("'=1", True),
+        ("-1", False),
+        ("a=1", False),
+        ("'a", False),
+        ("a\nb", False),
+    ],
+)
+def test_only_what_looks_like_a_formula_is_guarded(tmp_path, text, guarded):
+    with csv_table(str(tmp_path / "table.csv")) as write_row:
+        write_row(["name"])
+        write_row([text])
+    assert rows_of(tmp_path / "table.csv") == [{"name": "'" * guarded + text}]
+    assert (tmp_path / "table.csv").read_bytes().startswith(b"name")

@@ -1,0 +1,142 @@
+"""The store is the cache: what is computed again, and what never is."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hbow_tasks.errors import InputError
+from hbow_tasks.stages import scan
+from hbow_tasks.stages.describe import describe
+from storage import upkeep
+from storage.store import Store
+from tests.harness import computed, measure, new_run, predictions_in
+from tests.pictures import pixels, save, small_config, write_folder
+
+
+@pytest.fixture
+def data(tmp_path):
+    """Noisy enough for mistakes, so that equal predictions mean something."""
+    return write_folder(tmp_path / "data", 10, noise=600)
+
+
+@pytest.fixture
+def again(data, tmp_path):
+    def run(changes=None, preset="sift-shallow", store="store", **options):
+        config = small_config(preset, {"shard_images": 10} | (changes or {}))
+        results = measure(data, tmp_path / store, tmp_path / "out", config, **options)
+        return computed(results), (predictions_in(tmp_path / "out"), results["trials"])
+
+    return run
+
+
+@pytest.mark.parametrize("preset", ["sift-shallow", "macro-deep-supervised"])
+def test_a_repeat_computes_nothing(again, preset):
+    counts, first = again(preset=preset)
+    assert counts["describe"] == 3 and again(preset=preset) == ({}, first)
+
+
+@pytest.mark.parametrize(
+    ("change", "stages"),
+    [
+        ({"svm.C": 1}, {"trials"}),
+        ({"pooling.grids": [2, 1]}, {"encode", "gram", "trials"}),
+        ({"layers.1.sparsity": 0.1}, {"train layer 2", "encode", "gram", "trials"}),
+        ({"fine_tuning.backprop_samples": 512}, {"fine-tune", "encode", "gram", "trials"}),
+        ({"shard_images": 3}, set()),
+    ],
+)
+def test_a_setting_recomputes_only_what_reads_it(again, change, stages):
+    again(preset="sift-deep")
+    assert set(again(change, "sift-deep")[0]) == stages
+
+
+def test_a_changed_image_is_never_served_stale(again, data):
+    path = data / "rings/0.png"
+    path.write_bytes(path.read_bytes().ljust(9000))
+    _, before = again()
+    times = path.stat()
+    save(path, pixels("across", 77))
+    path.write_bytes(path.read_bytes().ljust(9000))
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    counts, after = again()
+    assert counts["describe"] == 1 and before != after == again(store="empty")[1]
+
+
+def test_a_file_that_changes_during_the_run_is_not_stored_under_its_old_key(data, tmp_path):
+    path, run = data / "rings/0.png", new_run(tmp_path / "store")
+    file, original = scan.with_key(scan.File(str(path), 0)), path.read_bytes()
+    save(path, pixels("across", 77))
+    assert describe(run, [file]) == ["changed while the run was reading it"]
+    path.write_bytes(original)
+    assert describe(run, [file])[0].digest
+
+
+def test_with_the_dictionary_kept_only_new_images_are_encoded(again, data):
+    again(keep=True)
+    write_folder(data, 2, first=50)
+    counts, _ = again(keep=True)
+    assert (counts["describe"], counts["encode"]) == (1, 1) and "train layer 1" not in counts
+
+
+@pytest.mark.parametrize("changes", [{}, {"svm.gram_limit": 0}, {"dictionary": "per-trial"}])
+def test_threads_and_shards_change_nothing(again, changes):
+    preset = "sift-deep-supervised"
+    _, one = again(changes, preset)
+    assert again(changes | {"shard_images": 7}, preset, "other", threads=2)[1] == one
+
+
+def test_streaming_needs_no_gram_matrix_and_agrees_with_it(again):
+    (_, (wanted, _)), (counts, (found, _)) = again(), again({"svm.gram_limit": 29}, store="other")
+    assert "gram" not in counts
+    assert sum(a == b for a, b in zip(wanted, found, strict=True)) >= 0.9 * len(wanted)
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [os.remove, lambda path: os.truncate(path, 9), flip])
+@pytest.mark.parametrize("part", ["*/*/*/c/0/0", "*/*.json"])
+@pytest.mark.parametrize("kind", ["descriptors", "dictionary", "signatures", "gram", "trial"])
+def test_damage_is_noticed_and_recomputed(again, tmp_path, kind, part, damage):
+    _, first = again()
+    damage(min((tmp_path / "store" / kind).glob(part)))
+    readers = {"descriptors": "signatures", "signatures": "gram", "gram": "trial"}
+    if kind in readers:
+        shutil.rmtree(tmp_path / "store" / readers[kind])
+    counts, second = again()
+    stage = {
+        "descriptors": "describe",
+        "dictionary": "train layer 1",
+        "signatures": "encode",
+        "trial": "trials",
+    }
+    assert counts[stage.get(kind, kind)] == 1 and second == first
+
+
+def test_two_runs_on_one_store_at_once(again, data, tmp_path):
+    _, (wanted, _) = again(store="alone")
+    configs = {"a": small_config(), "b": small_config(changes={"shard_images": 4})}
+    with ThreadPoolExecutor() as pool:
+        list(
+            pool.map(lambda n: measure(data, tmp_path / "store", tmp_path / n, configs[n]), configs)
+        )
+    assert predictions_in(tmp_path / "a") == predictions_in(tmp_path / "b") == wanted
+
+
+def test_pruning_keeps_exactly_what_the_kept_run_needs(again, tmp_path):
+    again({"descriptor.step": 6})
+    again()
+    store = Store.open(str(tmp_path / "store"))
+    assert upkeep.prune(store, keep=None) == 0 < upkeep.prune(store, keep=1)
+    assert again()[0] == {} and "describe" in again({"descriptor.step": 6})[0]
+
+
+def test_no_diverged_weights_are_stored(again, tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        again({"layers.0.learning_rate": 1e30})
+    assert not (tmp_path / "store/dictionary").exists()

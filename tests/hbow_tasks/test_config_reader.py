@@ -1,0 +1,74 @@
+import pytest
+import tomli_w
+
+from hbow_tasks import config_reader as reader
+from hbow_tasks.errors import InputError
+from hbow_tasks.presets import PRESETS
+
+
+def changed(*assignments):
+    return reader.build({}, reader.parse_changes(assignments))
+
+
+@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+def test_a_printed_preset_reads_back(tmp_path, name, encoding, newline):
+    config, path = reader.build(reader.preset_settings(name)), tmp_path / "config.toml"
+    path.write_text(tomli_w.dumps(config.model_dump()), encoding, newline=newline)
+    assert reader.build(reader.file_settings(str(path))) == config
+
+
+def test_values_as_users_type_them():
+    config = changed(
+        "svm.C=1",
+        " descriptor.norm = l1",
+        "pooling.grids=[2, 1]",
+        "layers.0.source=2024",
+        "layers.1.codewords=9",
+        "pooling.competition=False",
+        "layers.0.momentum=.5",
+    )
+    assert (config.svm.C, config.descriptor.norm, config.pooling.grids) == (1, "l1", [2, 1])
+    assert (config.layers[0].source, config.layers[1].codewords) == ("2024", 9)
+    assert (config.pooling.competition, config.layers[0].momentum) == (False, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("svm.c=1", "'svm.c'.*'svm.C'"),
+        ("codewords=9", "'codewords'.*'layers.0.codewords'"),
+        ("layers.codewords=9", "'layers.0.codewords'"),
+        ("layers.5.codewords=9", "'layers.0.codewords'"),
+        ("seed.x=1", "'seed.x'"),
+        ("svm.C=-1", "'svm.C' cannot be -1.*greater"),
+        ("svm.C=nan", "'svm.C'.*finite"),
+        ("svm.C=high", "'svm.C'.*number"),
+        ("svm=3", "'svm'.*table"),
+        ("layers.0.codewords=true", "'layers.0.codewords'.*integer"),
+        ("layers.0.regulariser=jiont", "'layers.0.regulariser'.*'joint'"),
+        ("pooling.grids=[5, 7]", "grids"),
+        ("svm.C", "KEY=VALUE"),
+    ],
+)
+def test_a_mistake_names_the_key_and_the_fix(assignment, message):
+    with pytest.raises(InputError, match=message):
+        changed(assignment)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"[[layers]]\n[[layers]]\ncodewrods = 3", "'layers.1.codewrods'.*'layers.1.codewords'"),
+        (b"[smv]\nC = 3", "'smv'.*'svm'"),
+        (b"[layers]\ncodewords = 3", "'layers'.*list"),
+        (b"seed = 1\nseed = 2", "not valid TOML.*line 2"),
+        ("seed = 1".encode("utf-16"), "UTF-8"),
+        (b"#" * 2_000_000, "1 MB"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_file_names_the_cause(tmp_path, content, message):
+    (path := tmp_path / "config.toml").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        reader.build(reader.file_settings(str(path)))

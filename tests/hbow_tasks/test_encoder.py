@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.decomposition import sparse_encode
+
+from hbow_tasks import pooling
+from hbow_tasks.coding import hierarchy
+from hbow_tasks.coding.activation import activate, activate_plainly
+from hbow_tasks.coding.encoder import Coder, Encoder, input_unit
+from hbow_tasks.coding.neighbourhood import Window, aggregate
+from hbow_tasks.coding.rbm import Rbm
+from hbow_tasks.config import Config, Layer, Pooling
+
+STACKS = [
+    [{}],
+    [{"span": 2, "gap": 2}],
+    [{"span": 2, "gap": 2}, {"pool": 2, "span": 2, "gap": 2, "stride": 2}],
+    [{"stride": 2}, {"pool": 2}, {"span": 2}],
+]
+
+
+def network(stack, competition=False):
+    layers = [Layer(codewords=10 + i, **layer) for i, layer in enumerate(stack)]
+    config = Config(layers=layers, pooling=Pooling(competition=competition))
+    rng = np.random.default_rng(0)
+    return config, [
+        Rbm(
+            *(
+                rng.normal(0, 2 / shape[0] ** 0.5, size).astype("f")
+                for size in (shape, shape[1], shape[0])
+            )
+        )
+        for shape in hierarchy.shapes(config)
+    ]
+
+
+def descriptors(rows, columns):
+    return np.random.default_rng(rows).integers(0, 256, (rows, columns, 128), np.uint8)
+
+
+def plain_inputs(grid, layer):
+    reach = layer.pool + (layer.span - 1) * layer.gap
+    starts = np.arange(layer.span) * layer.gap
+    return np.array(
+        [
+            [
+                np.concatenate(
+                    [
+                        grid[y + i :, x + j :][: layer.pool, : layer.pool].max(axis=(0, 1))
+                        for i in starts
+                        for j in starts
+                    ]
+                )
+                for x in range(0, grid.shape[1] - reach + 1, layer.stride)
+            ]
+            for y in range(0, grid.shape[0] - reach + 1, layer.stride)
+        ]
+    )
+
+
+def plain_signature(grid, config, dictionary):
+    codes = grid * input_unit(config, 0)
+    for layer, rbm in zip(config.layers, dictionary, strict=True):
+        codes = expit(plain_inputs(codes, layer) @ rbm.weights + rbm.hidden_bias)
+    if config.pooling.competition:
+        codes /= np.linalg.norm(codes, axis=2, keepdims=True)
+    levels = []
+    for side in config.pooling.grids:
+        levels.append(level := np.zeros((side, side, codes.shape[2])))
+        for y, x in np.ndindex(codes.shape[:2]):
+            cell = int((y + 0.5) * side / codes.shape[0]), int((x + 0.5) * side / codes.shape[1])
+            level[cell] = np.maximum(level[cell], codes[y, x])
+    signature = np.concatenate([level.ravel() for level in levels])
+    return signature / signature.max() * 127
+
+
+@pytest.mark.parametrize("competition", [False, True])
+@pytest.mark.parametrize("stack", STACKS)
+def test_signatures_agree_with_plain_floats(stack, competition):
+    config, dictionary = network(stack, competition)
+    grids = [descriptors(17, 12), descriptors(7, 30)]
+    for grid, found in zip(grids, Encoder(dictionary, config).signatures(grids), strict=True):
+        assert np.abs(found - plain_signature(grid, config, dictionary)).max() < 1.6
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_a_signature_does_not_depend_on_its_batch(stack):
+    config, dictionary = network(stack, competition=True)
+    encoder, grids = Encoder(dictionary, config), [descriptors(1, 1), descriptors(90, 70)]
+    together = encoder.signatures(grids)
+    assert together.shape == (2, config.signature_length) and together.any(axis=1).all()
+    assert np.array_equal(together, [encoder.signatures([grid])[0] for grid in grids])
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_a_window_gives_what_the_whole_grid_does(stack):
+    config, dictionary = network(stack)
+    window, encoder = Window(config.layers), Encoder(dictionary[:-1], config)
+    codes = grid = descriptors(window.side, window.side)
+    for coder in encoder.coders:
+        inputs = aggregate(codes, coder.layer)
+        codes = coder.code_bytes(inputs.reshape(-1, inputs.shape[2])).reshape(*inputs.shape[:2], -1)
+    drawn = window.draw(grid, 5, np.random.default_rng(0))
+    assert np.array_equal(
+        encoder.next_inputs(drawn, window), aggregate(codes, config.layers[-1])[0]
+    )
+
+
+@pytest.mark.parametrize("competition", [False, True])
+def test_the_compiled_activation_agrees_with_numpy(competition):
+    rng = np.random.default_rng(0)
+    given = rng.integers(-2000, 2000, (9, 77), np.int32), *rng.random((2, 77), np.float32) / 30
+    wanted = activate_plainly(*given, competition)
+    np.testing.assert_allclose(activate(*given, competition), wanted, rtol=3e-4, atol=1e-9)
+
+
+def test_the_compiled_max_agrees_with_numpy():
+    rng = np.random.default_rng(0)
+    cells, values = rng.integers(0, 6, 50), rng.normal(size=(50, 33)).astype("f")
+    found, wanted = np.zeros((2, 7, 33), "f")
+    pooling.max_into(found, cells, values)
+    np.maximum.at(wanted, cells, values)
+    assert np.array_equal(found, wanted)
+
+
+def baseline(coder):
+    layer, samples = Layer(coder=coder, codewords=12), descriptors(20, 20).reshape(-1, 128)
+    config = Config(layers=[layer])
+    learned, _ = hierarchy.learn_layer(samples, 0, config, 0, "cpu")
+    unit = input_unit(config, 0)
+    return learned, samples * unit, Coder(learned, layer, unit, "cpu").codes(samples)
+
+
+@pytest.mark.parametrize(("coder", "shared_by"), [("kmeans-hard", 1), ("kmeans-soft", 5)])
+def test_kmeans_codes_go_to_the_nearest_centres(coder, shared_by):
+    learned, inputs, codes = baseline(coder)
+    longest = np.linalg.norm(inputs, axis=1).max()
+    distances = np.linalg.norm(inputs[:, None] / longest - learned.weights.T * longest / 2, axis=2)
+    assert np.mean(codes.argmax(axis=1) == distances.argmin(axis=1)) > 0.9
+    assert ((codes > 0).sum(axis=1) == shared_by).all()
+    np.testing.assert_allclose(codes.sum(axis=1), 1, rtol=1e-5)
+
+
+def test_sparse_codes_are_those_of_matching_pursuit():
+    learned, inputs, codes = baseline("sparse-coding")
+    wanted = sparse_encode(inputs, learned.weights.T, algorithm="omp", n_nonzero_coefs=5)
+    assert np.median(np.abs(codes - np.abs(wanted)).max(axis=1)) < 0.05 * np.abs(wanted).max()

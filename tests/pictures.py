@@ -1,0 +1,53 @@
+"""Small, seeded data sets that a small pipeline can learn."""
+
+import numpy as np
+from PIL import Image
+
+from hbow_tasks import config_reader
+
+PATTERNS = ("across", "rings", "upright")
+SMALL = {"layers.0.codewords": 32, "layers.0.samples": 3000, "layers.0.epochs": 3}
+SMALL_DEEP = SMALL | {"layers.1.codewords": 24, "layers.1.samples": 1000, "layers.1.epochs": 3}
+SMALL_TUNING = {"fine_tuning.top_down_samples": 1024, "fine_tuning.backprop_samples": 4096}
+
+
+def small_settings(preset="sift-shallow"):
+    settings = SMALL_DEEP if "deep" in preset else SMALL
+    return settings | SMALL_TUNING if "supervised" in preset else settings
+
+
+def small_config(preset="sift-shallow", changes=None):
+    settings = config_reader.preset_settings(preset)
+    return config_reader.build(settings, small_settings(preset) | (changes or {}))
+
+
+def as_options(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+def pixels(pattern, seed, shape=(56, 72), noise=25):
+    rng = np.random.default_rng([seed, PATTERNS.index(pattern)])
+    y, x = np.indices(shape)
+    wave = {"across": y, "upright": x, "rings": np.hypot(y - shape[0] / 2, x - shape[1] / 2)}
+    grey = 128 + 70 * np.sin(wave[pattern] / rng.uniform(1.4, 2.2) + rng.uniform(0, 6))
+    return (grey + rng.normal(0, noise, shape)).clip(0, 255).astype(np.uint8)
+
+
+def save(path, array):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(array).save(path, "PNG")
+    return path
+
+
+def write_folder(root, count=8, names=PATTERNS, first=0, **options):
+    """One class for each name, with the patterns in turn."""
+    for number, name in enumerate(names):
+        for seed in range(first, first + count):
+            picture = pixels(PATTERNS[number % 3], seed + 1000 * (number // 3), **options)
+            save(root / name / f"{seed}.png", picture)
+    return root
+
+
+def paths_and_labels(root):
+    paths = sorted(root.glob("*/*.png"))
+    return paths, [path.parent.name for path in paths]
