@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from flows.commands import fetch, inspect, learn, predict, reproduce
+from flows.commands.terminal import plain
 from hbow_tasks.errors import HbowError, InputError
 from storage.errors import StoreError
 
@@ -59,7 +60,5 @@ def _is_expected(error: Exception) -> bool:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    from flows.commands.terminal import plain
-
     print(f"hbow: {plain(' '.join(message.split()))}", file=sys.stderr)
     sys.exit(status)

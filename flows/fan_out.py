@@ -1,5 +1,6 @@
 """Jobs as Prefect tasks on dask workers."""
 
+import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,7 +26,16 @@ from storage.errors import DamagedError
 @task(task_run_name="{job.name}", cache_policy=NO_CACHE, persist_result=False)
 def work(job: Job) -> Any:
     threadpool_limits(1)
+    _keep_freed_memory()
     return job.work()
+
+
+def _keep_freed_memory() -> None:
+    """dask has malloc give back every freed array, and the page faults double a stage's time."""
+    trim_threshold, mmap_threshold = -1, -3
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 2**26)
+        mallopt(mmap_threshold, 2**24)
 
 
 @dataclass

@@ -51,8 +51,10 @@ def check_writable(location: str | None, option: str, folder: bool) -> None:
 
 class Where(BaseModel):
     store: str = Field(description="Folder or URL that keeps descriptors, dictionaries and codes.")
-    scheduler: str | None = Field(None, description="A dask scheduler; without, a local cluster.")
-    workers: int | None = Field(None, ge=1, description="Processes of the local cluster.")
+    scheduler: str | None = Field(
+        default=None, description="A dask scheduler; without, a local cluster."
+    )
+    workers: int | None = Field(default=None, ge=1, description="Processes of the local cluster.")
     device: DeviceChoice = "auto"
 
     @classmethod
@@ -66,9 +68,11 @@ class Where(BaseModel):
 
 
 class Pipeline(BaseModel):
-    preset: str = Field(presets.DEFAULT, description="A preset, or the title of `config`.")
-    config: dict[str, Any] | None = Field(None, description="Settings in place of the preset's.")
-    settings: list[str] = Field([], description="Changes, each as KEY=VALUE.")
+    preset: str = Field(default=presets.DEFAULT, description="A preset, or the title of `config`.")
+    config: dict[str, Any] | None = Field(
+        default=None, description="Settings in place of the preset's."
+    )
+    settings: list[str] = Field(default=[], description="Changes, each as KEY=VALUE.")
     seed: int | None = None
 
     @classmethod
@@ -97,11 +101,15 @@ class Request(BaseModel):
     data: str = Field(description="Folder or URL with one subfolder a class.")
     pipeline: Pipeline
     where: Where
-    out: str | None = Field(None, description="Where to write results.")
-    model: str | None = Field(None, description="Where to write a model trained on all images.")
-    train_per_class: int | None = Field(None, ge=1)
-    trials: int | None = Field(None, ge=1)
-    keep_dictionary: bool = Field(False, description="Reuse the first dictionary of this data.")
+    out: str | None = Field(default=None, description="Where to write results.")
+    model: str | None = Field(
+        default=None, description="Where to write a model trained on all images."
+    )
+    train_per_class: int | None = Field(default=None, ge=1)
+    trials: int | None = Field(default=None, ge=1)
+    keep_dictionary: bool = Field(
+        default=False, description="Reuse the first dictionary of this data."
+    )
 
     @property
     def title(self) -> str:

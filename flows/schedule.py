@@ -3,6 +3,7 @@
 import os
 import re
 from datetime import UTC, datetime
+from typing import Any
 
 from prefect import flow, runtime
 from prefect import serve as serve_deployments
@@ -31,7 +32,7 @@ def serve(request: Request, cron: str, port: int) -> None:
         server.wait()
         os.environ["PREFECT_API_URL"] = server.api_url  # each run is a process of its own
         name = re.sub(r"\W+", "-", request.title) + "-" + key(request.data, request.out)[:6]
-        deployment = scheduled.to_deployment(
+        deployment: Any = scheduled.to_deployment(
             name,
             cron=cron,
             parameters={"request": request.model_dump()},

@@ -61,5 +61,5 @@ def _free_bytes() -> int:
 
 def rows_that_fit(like: Array, row_bytes: int) -> int:
     """Rows in a working block: what a CPU's cache holds, or an eighth of a GPU's free memory."""
-    budget = 768 * 1024 if isinstance(like, np.ndarray) else _free_bytes() // 8
+    budget = 1536 * 1024 if isinstance(like, np.ndarray) else _free_bytes() // 8
     return max(budget // row_bytes, 48)

@@ -52,8 +52,12 @@ def compact(pooled: Array) -> Array:
     return (pooled / largest * SIGNATURE_STEPS + 0.5).astype(xp.uint8)
 
 
+def lengths(signatures: np.ndarray) -> np.ndarray:
+    """Exact, and 1 for a signature of zeros."""
+    squares = [np.square(row, dtype=np.uint16).sum(dtype=np.int64) for row in signatures]
+    return np.sqrt(np.maximum(squares, 1))
+
+
 def normalised(signatures: np.ndarray) -> np.ndarray:
     """Compact signatures -> float32 rows of unit length."""
-    rows = signatures.astype(np.float32)
-    rows /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1)[:, None]
-    return rows
+    return signatures * (1 / lengths(signatures)[:, None]).astype(np.float32)

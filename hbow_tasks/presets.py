@@ -10,10 +10,11 @@ class Preset(NamedTuple):
     settings: dict[str, Any]
 
 
-_MACRO = {"span": 2, "gap": 2, "learning_rate": 1.5}
-_LOWER = {"codewords": 512}
-_UPPER = {"pool": 2, "span": 2, "gap": 2, "stride": 2, "samples": 100_000, "learning_rate": 1.0}
-_TUNING = {"top_down_samples": 20_000, "backprop_samples": 200_000}
+_MACRO = {"span": 2, "gap": 2, "learning_rate": 2.0}
+_LOWER = {"codewords": 512, "sparsity": 0.02, "selectivity": 0.02}
+_UPPER = {"pool": 2, "span": 2, "gap": 2, "samples": 100_000, "learning_rate": 4.0}
+_TUNING = {"top_down_samples": 10_000, "backprop_samples": 150_000}
+_TUNING_RATES = {1: 0.001, 2: 0.003}  # by depth
 
 _UNSUPERVISED = {
     "sift-shallow": Preset("Dense SIFT coded by one RBM", {"layers": [{}]}),
@@ -24,7 +25,8 @@ _UNSUPERVISED = {
 
 PRESETS = _UNSUPERVISED | {
     f"{name}-supervised": Preset(
-        f"{summary}, fine-tuned with the labels", settings | {"fine_tuning": _TUNING}
+        f"{summary}, fine-tuned with the labels",
+        base | {"fine_tuning": _TUNING | {"backprop_rate": _TUNING_RATES[len(base["layers"])]}},
     )
-    for name, (summary, settings) in _UNSUPERVISED.items()
+    for name, (summary, base) in _UNSUPERVISED.items()
 }

@@ -81,7 +81,7 @@ class Store:
                 name,
                 shape=values.shape,
                 dtype=values.dtype,
-                chunks=[max(n, 1) for n in (min(rows, len(values)), *values.shape[1:])],
+                chunks=tuple(max(n, 1) for n in (min(rows, len(values)), *values.shape[1:])),
                 compressors=Crc32cCodec(),
                 config=ARRAY_CONFIG,
             )

@@ -52,7 +52,7 @@ class Table(NamedTuple):
         values = {"values": np.concatenate(rows)} if rows else {}
         self.store.write(Entry(self.kind, self.group, key(names)), values, images=images)
 
-    def index(self) -> dict[str, Record]:
+    def records(self) -> dict[str, Record]:
         entries = [
             Entry(self.kind, self.group, name.removesuffix(".json"))
             for name in self.store.names(f"{self.kind}/{self.group}")

@@ -89,7 +89,8 @@ def _checked_request(data: str, **given: Any) -> "Request":
     from flows.request import Pipeline, Request, Where, checked_location
 
     pipeline = Pipeline.from_options(
-        *(given.pop(name, None) for name in ("preset", "config")),
+        preset=given.pop("preset", None),
+        config=given.pop("config", None),
         settings=list(given.pop("settings")),
         seed=given.pop("seed", None),
     )

@@ -75,12 +75,14 @@ _CODERS = {
 _LITERAL_LAYER = ("layers.1.pool=1", "layers.1.gap=1")
 _DEPARTURES = {
     "sift-shallow": ("sift-shallow", ()),
-    "… without competition": ("sift-shallow", (PLAIN,)),
-    "… with l1 descriptors": ("sift-shallow", ("descriptor.norm=l1",)),
+    "SIFT without competition": ("sift-shallow", (PLAIN,)),
+    "SIFT without centring": ("sift-shallow", ("layers.0.centring=false",)),
+    "SIFT with l1 descriptors": ("sift-shallow", ("descriptor.norm=l1",)),
     "macro-shallow": ("macro-shallow", ()),
-    "… also without competition": ("macro-shallow", (PLAIN,)),
+    "Macro without competition": ("macro-shallow", (PLAIN,)),
+    "Macro at the paper's step of 4": ("macro-shallow", ("descriptor.step=4", "layers.0.gap=4")),
     "sift-deep": ("sift-deep", ()),
-    "… without pooling between layers": ("sift-deep", _LITERAL_LAYER),
+    "Deep without pooling between layers": ("sift-deep", _LITERAL_LAYER),
 }
 
 EXPERIMENTS = {
@@ -214,7 +216,7 @@ EXPERIMENTS = {
         "Each row undoes one departure of the preset above it.",
         "Setup",
         [
-            Cell(name, protocol.title, _usual(protocol, preset, *settings))
+            Cell(name, protocol.title, Setup(protocol, preset, settings, FEW))
             for name, (preset, settings) in _DEPARTURES.items()
             for protocol in BOTH
         ],

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hbow_tasks.coding.byte_product import ByteProduct
+from hbow_tasks.pooling import lengths
 
 COLUMNS = 8192  # a slice of this width keeps sums inside int32 and float copies small
 
@@ -14,11 +15,6 @@ def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         part = slice(start, start + COLUMNS)
         total += ByteProduct(right[:, part].view(np.int8))(left[:, part])
     return total
-
-
-def lengths(signatures: np.ndarray) -> np.ndarray:
-    squares = [np.square(row, dtype=np.uint16).sum(dtype=np.int64) for row in signatures]
-    return np.sqrt(np.maximum(squares, 1))
 
 
 def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -69,6 +69,22 @@ def contrastive_divergence(
     return gradient(data, positive, reconstruction, encode(rbm, reconstruction)), error
 
 
+def centred(slope: Rbm, mean_visible: Array, mean_hidden: Array) -> Rbm:
+    """The step of an RBM whose units are centred on these means (Montavon and Müller).
+
+    It has the same fixed points, without the stiff direction along the mean input that limits
+    the rate. Overwrites `slope`.
+    """
+    xp, weights = namespace(mean_visible), slope.weights
+    left = xp.stack([mean_visible, slope.visible_bias], axis=1)
+    weights -= left @ xp.stack([slope.hidden_bias, mean_hidden])
+    return Rbm(
+        weights,
+        slope.hidden_bias - mean_visible @ weights,
+        slope.visible_bias - weights @ mean_hidden,
+    )
+
+
 def towards(hidden: Array, targets: Array, share: float) -> Array:
     """The positive phase of Eq. 11: gamma <x z>_data + eta <x z>_target is linear in z."""
     mixed = targets - hidden
@@ -131,14 +147,17 @@ def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Gen
 
 
 def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm, list[float]]:
-    """Learn from `samples * unit`, (count, visible). Also returns the curve of the error."""
+    """Learn from `samples * unit`, (count, visible). Also returns the curve of the error.
+
+    The rate falls to zero over the second half, which averages out the batches' noise.
+    """
     xp = namespace(samples)
     rng = np.random.default_rng(seed)
     mean_code = settings.selectivity if settings.regulariser == "selective" else settings.sparsity
     rbm = initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
     ascent = Ascent(rbm, settings.momentum)
     batches = max(len(samples) // settings.batch, 1)
-    errors = []
+    errors: list[Array] = []
     with np.errstate(all="ignore"):
         for _ in range(settings.epochs):
             for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
@@ -146,9 +165,12 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
                 hidden = encode(rbm, data)
                 positive = regularised(hidden, settings)
                 slope, error = contrastive_divergence(rbm, data, hidden, positive)
+                if settings.centring:
+                    slope = centred(slope, data.mean(axis=0), hidden.mean(axis=0))
                 if settings.weight_decay:
                     slope.weights[...] -= settings.weight_decay * rbm.weights
-                ascent.step(slope, settings.learning_rate)
+                left = 1 - len(errors) / (settings.epochs * batches)
+                ascent.step(slope, settings.learning_rate * min(2 * left, 1))
                 errors.append(error)
             check_converged(rbm, f"learning_rate (now {settings.learning_rate:g})")
     return rbm, curve(errors)

@@ -87,7 +87,7 @@ def _scratch_copy(places: list[Place]) -> Iterator[svm.Reader]:
     with tempfile.TemporaryFile(buffering=0) as file:
         for row, signature in tables.read(places):
             file.seek(row * length)
-            if file.write(signature) != length:
+            if file.write(signature.tobytes()) != length:
                 raise OSError("No space left in the temporary folder")
 
         def read(rows: np.ndarray) -> np.ndarray:

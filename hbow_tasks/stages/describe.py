@@ -39,7 +39,7 @@ def describe(run: Run, sources: Sequence[Source]) -> list[Described | str]:
     table = Table(run.store, Kind.DESCRIPTORS, descriptor_key(run.config))
     by_key = {source.key: source for source in sources}
     with run.stage("describe") as tally:
-        index = table.index()
+        index = table.records()
         run.reuse(tally, [index[name].place.shard.entry for name in by_key if name in index])
         parts = run.shards([source for name, source in by_key.items() if name not in index])
         jobs = [
@@ -47,7 +47,7 @@ def describe(run: Run, sources: Sequence[Source]) -> list[Described | str]:
             for i, part in enumerate(parts, 1)
         ]
         passing = {name: why for found in run.compute(tally, jobs) for name, why in found.items()}
-        index = table.index() if jobs else index
+        index = table.records() if jobs else index
     if by_key.keys() - index.keys() - passing.keys():
         raise DamagedError("a shard of descriptors is gone")
     run.keep([index[name].place for name in by_key if name in index])

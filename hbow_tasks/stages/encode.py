@@ -37,7 +37,7 @@ def encode(
     with run.stage("encode") as tally:
         for group, dictionary in dict(zip(groups, dictionaries, strict=True)).items():
             table = Table(run.store, Kind.SIGNATURES, group)
-            index = table.index()
+            index = table.records()
             run.reuse(tally, [index[name].place.shard.entry for name in digests if name in index])
             for part in run.shards([name for name in digests if name not in index]):
                 wanted = {name: places[name] for name in part}
@@ -57,7 +57,7 @@ def _in_storage_order(places: Mapping[str, Place]) -> list[str]:
 
 
 def _located(run: Run, group: str, digests: Sequence[str]) -> Signatures:
-    index = Table(run.store, Kind.SIGNATURES, group).index()
+    index = Table(run.store, Kind.SIGNATURES, group).records()
     if not index.keys() >= set(digests):
         raise DamagedError("a shard of signatures is gone")
     places = {digest: index[digest].place for digest in digests}

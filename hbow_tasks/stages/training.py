@@ -31,7 +31,12 @@ def train(run: Run, collection: Collection, keep_dictionary: bool = False) -> Mo
     final, *checks = fit_trials(run, collection, trials, keep_dictionary)
 
     sharpness, fitted = calibration.UNFITTED_SHARPNESS, final.classifier.arrays()
-    facts = {"images": len(whole.train), "folds": len(folds), "accuracy": None, "test": None}
+    facts: dict[str, float | None] = {
+        "images": len(whole.train),
+        "folds": len(folds),
+        "accuracy": None,
+        "test": None,
+    }
     if folds:
         scores = np.concatenate([check.classifier.read("scores") for check in checks])
         truth = np.concatenate([labels[fold.test] for fold in folds])

@@ -62,7 +62,7 @@ def test_a_mistake_names_the_key_and_the_fix(assignment, message):
         (b"[[layers]]\n[[layers]]\ncodewrods = 3", "'layers.1.codewrods'.*'layers.1.codewords'"),
         (b"[smv]\nC = 3", "'smv'.*'svm'"),
         (b"[layers]\ncodewords = 3", "'layers'.*list"),
-        (b"seed = 1\nseed = 2", "not valid TOML.*line 2"),
+        (b"seed = 1\nseed = 2\n", "not valid TOML.*line 2"),
         ("seed = 1".encode("utf-16"), "UTF-8"),
         (b"#" * 2_000_000, "1 MB"),
     ],

@@ -100,7 +100,7 @@ def table(tmp_path_factory):
             patch.setattr(module, name, 256)
         for start in (0, 10, 15):
             table.add(dict(list(arrays.items())[start : start + 15]), {"bad": {"reason": "why"}})
-        yield arrays, table.index()
+        yield arrays, table.records()
 
 
 @given(st.lists(st.integers(0, 29).map(str)))

@@ -16,7 +16,8 @@ from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_learns(data, tmp_path, preset):
+def test_every_preset_learns(tmp_path, preset):
+    data = write_folder(tmp_path / "data", shape=(112, 112))
     results = measure(data, tmp_path / "store", tmp_path / "out", small_config(preset))
     assert results["accuracy"]["mean"] > 0.9
     assert len(results["curves"]) == 1 + ("deep" in preset) + 2 * ("supervised" in preset)
@@ -77,7 +78,7 @@ def test_a_per_trial_dictionary_reads_no_test_image(data, tmp_path):
     split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
     trial = as_trial(images, "trial", split)
     (wanted,) = fit_trials(run, images, [trial])
-    images.places.update({digest: images.places[trial.train[0]] for digest in trial.test})
+    images.places.update(dict.fromkeys(trial.test, images.places[trial.train[0]]))
     (found,) = fit_trials(new_run(tmp_path / "other", run.config), images, [trial])
     np.testing.assert_equal(found.dictionary.arrays(), wanted.dictionary.arrays())
 

@@ -1,0 +1,51 @@
+"""Regenerates the tables in the docs, each between a pair of comment lines.
+
+    python -m benchmarks.write_docs [REPRODUCE_FOLDER]
+
+The settings come from the config's own fields, and the experiments from `hbow reproduce`.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from hbow_tasks.config import Config
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def setting_rows(section: BaseModel, prefix: str = "") -> list[str]:
+    rows = []
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        if name == "layers":
+            rows += setting_rows(value[0], "layers.N.")
+        elif isinstance(value, BaseModel):
+            rows += setting_rows(value, f"{name}.")
+        else:
+            choices = [c for c in getattr(field.annotation, "__args__", ()) if isinstance(c, str)]
+            among = f" One of {', '.join(f'`{choice}`' for choice in choices)}." * bool(choices)
+            rows.append(
+                f"| `{prefix}{name}` | `{json.dumps(value)}` | {field.description}{among} |"
+            )
+    return rows
+
+
+def settings_table() -> str:
+    return "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *setting_rows(Config()), ""])
+
+
+def replace(page: str, name: str, content: str) -> None:
+    pattern = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    path = DOCS / page
+    path.write_text(pattern.sub(lambda match: match[1] + content + match[2], path.read_text()))
+
+
+if __name__ == "__main__":
+    replace("reference.md", "settings", settings_table())
+    for folder in sys.argv[1:]:
+        for table in Path(folder).glob("*.md"):
+            replace("papers.md", table.stem, table.read_text())

@@ -1,0 +1,249 @@
+"""A real scheduler, workers with their own folders, a real S3 server and a real Prefect server."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import time
+
+import httpx
+import numpy as np
+import pytest
+from distributed import get_worker
+from prefect import flow
+from prefect.settings import PREFECT_API_URL, temporary_settings
+
+from flows import cluster
+from flows.fan_out import fan_out
+from hbow import HbowClassifier
+from hbow_tasks.backend import gpu_name
+from hbow_tasks.errors import InputError
+from hbow_tasks.stages.run import Job
+from storage import files
+from tests import servers
+from tests.formats import bad_files, variants
+from tests.harness import (
+    BIN,
+    ROOT,
+    background,
+    computed,
+    hbow,
+    measure,
+    predictions_in,
+    results_in,
+    rows_of,
+    wait_for,
+)
+from tests.pictures import (
+    SMALL,
+    SMALL_DEEP,
+    SMALL_TUNING,
+    as_options,
+    paths_and_labels,
+    pixels,
+    write_folder,
+)
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory, prefect_url, s3_endpoint):
+    with servers.dask_cluster(tmp_path_factory.mktemp("cluster"), {"a": [], "b": []}) as (
+        address,
+        _,
+    ):
+        yield address
+
+
+@pytest.fixture
+def where(scheduler, tmp_path):
+    return ["--scheduler", scheduler, "--store", tmp_path / "store"]
+
+
+def upload(folder, url):
+    for path in folder.glob("*/*"):
+        files.write(f"{url}/{path.relative_to(folder)}", path.read_bytes())
+
+
+def test_s3_and_two_workers_give_what_one_process_does(
+    scheduler, prefect_url, s3, tmp_path, browser
+):
+    data = write_folder(tmp_path / "data", 10, noise=600)
+    (data / "rings/<b>**bad**[a](b).png").write_bytes(b"")
+    upload(data, f"{s3}/plants")
+    run = ["run", f"{s3}/plants", *as_options(SMALL | {"shard_images": 11}), "--trials", 2]
+    run += ["--scheduler", scheduler, "--store", f"{s3}/store", "--out", tmp_path / "out"]
+    done = hbow(*run)
+    measure(data, tmp_path / "store", tmp_path / "direct")
+    assert predictions_in(tmp_path / "out") == predictions_in(tmp_path / "direct")
+    assert "Device: cpu" in done.stderr and "the file is empty" in done.stdout
+    assert computed(results_in(tmp_path / "out"))["describe"] == 3
+
+    def everything(kind):
+        return httpx.post(f"{prefect_url}/api/{kind}/filter", trust_env=False)
+
+    (flow_run,) = (
+        r for r in everything("flow_runs").json() if r["name"] == "sift-shallow on plants"
+    )
+    keys = {artifact["key"]: artifact["id"] for artifact in everything("artifacts").json()}
+    assert keys.keys() >= {"accuracy", "confusion-matrix", "codewords", "skipped-files"}
+    with browser() as page:
+        page.goto(f"{prefect_url}/runs/flow-run/{flow_run['id']}")
+        page.get_by_text("30 images in 3 classes, 1 skipped").wait_for()
+        page.get_by_text("Task Runs", exact=True).last.click()
+        page.get_by_text("describe 1/3 (10 images)").first.wait_for()
+        page.goto(f"{prefect_url}/artifacts/artifact/{keys['skipped-files']}")
+        page.get_by_text("rings/<b>**bad**[a](b).png", exact=True).wait_for()
+        page.goto(f"{prefect_url}/artifacts/artifact/{keys['codewords']}")
+        page.wait_for_function(
+            "[...document.images].some(i => i.src.startsWith('data:image/svg') && i.naturalWidth)"
+        )
+
+    hbow(*run, "--set", "svm.C=1")
+    assert computed(results_in(tmp_path / "out")) == {"trials": 2}
+    seen = [everything(kind).text for kind in ("flow_runs", "task_runs", "logs", "artifacts")]
+    seen += [
+        done.stdout,
+        done.stderr,
+        *(p.read_text("latin-1") for p in (tmp_path / "out").iterdir()),
+    ]
+    assert not any(
+        secret in text for text in seen for secret in (servers.ACCESS_KEY, servers.SECRET_KEY)
+    )
+    assert "descriptors" in hbow("store", "--store", f"{s3}/store", "--prune", "--keep", 1).stdout
+
+
+def test_train_and_predict_on_files_as_they_are_agree_with_the_api(data, where, tmp_path):
+    shutil.move(data / "upright", data / '=猫 a,b "c"')
+    paths, labels = paths_and_labels(data)
+    (data / "rings/cut.jpg").write_bytes(b"\xff\xd8\xff")
+    model = tmp_path / "model.hbow"
+    trained = hbow("train", data, "--model", model, *as_options(SMALL), "--seed", 7, *where).stdout
+    assert "Skipped rings/cut.jpg" in trained and "Cross-validated accuracy: 100.0%" in trained
+
+    (new := tmp_path / "new").mkdir()
+    good, bad = variants(pixels("upright", 70)), bad_files(pixels("rings", 70))
+    for name, content in (good | {name: content for name, (content, _) in bad.items()}).items():
+        (new / name).write_bytes(content)
+    predict = ["predict", model, new, "gone.png", "--json"]
+    lines = hbow(*predict, "--csv", tmp_path / "table.csv").stdout
+    answers = {os.path.basename(a["path"]): a for a in map(json.loads, lines.splitlines())}
+    assert {name for name, a in answers.items() if a.keys() == {"path", "error"}} == {
+        *bad,
+        "gone.png",
+    }
+    assert {answers[name]["label"] for name in good} == {'=猫 a,b "c"'}
+    assert {row["label"] for row in rows_of(tmp_path / "table.csv")} == {'\'=猫 a,b "c"', ""}
+    assert hbow(*predict, *where).stdout == lines
+
+    fitted = HbowClassifier(settings=SMALL, random_state=7, n_jobs=2).fit(paths[::-1], labels[::-1])
+    wanted = np.sort(fitted.predict_proba([new / name for name in good]))[:, ::-1]
+    assert [[each["score"] for each in answers[name]["top"]] for name in good] == wanted.round(
+        6
+    ).tolist()
+
+
+def test_the_guide(where, scheduler, tmp_path):
+    """Every command and program of docs/guide.md, on small pictures."""
+    write_folder(tmp_path / "parts", 12, ["bolt", "nut", "washer"], shape=(100, 100))
+    write_folder(tmp_path / "inbox", 1, first=50, shape=(100, 100))
+    text = (ROOT / "docs/guide.md").read_text()
+    commands = [shlex.split(line)[1:] for line in re.findall(r"^hbow .*", text, re.MULTILINE)]
+    assert {command[0] for command in commands} >= {"run", "train", "predict", "store"}
+    for command in commands:
+        target = command[command.index(">") + 1] if ">" in command else None
+        learns = command[0] in ("run", "train")
+        extra = ["--scheduler", scheduler, *as_options(SMALL)] if learns else []
+        output = hbow(*(command[:-2] if target else command), *extra, cwd=tmp_path).stdout
+        assert output
+        if target:
+            (tmp_path / target).write_text(output)
+    program = "\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL))
+    (tmp_path / "program.py").write_text(program)
+    with background(
+        [BIN / "python", "program.py"], log := tmp_path / "log", cwd=tmp_path
+    ) as process:
+        assert process.wait(300) == 0, log.read_text()
+
+
+def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_path):
+    from flows.experiments.conduct import Conductor
+    from flows.experiments.goh import EXPERIMENTS
+    from flows.request import Where
+
+    options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(32, 32))]
+    options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL)]
+    table = hbow("reproduce", "codewords", *options).stdout
+    assert re.search(r"\| 2048 \| 100.0 ± 0.0 \(74.7\) \| not run \(84.2\) \|", table)
+    runs = [computed(results_in(run)) for run in (tmp_path / "out/runs").iterdir()]
+    assert len(runs) == 5 and sum(map(bool, runs)) == 1  # --set made all five the same
+    assert (tmp_path / "out/codewords.png").read_bytes().startswith(b"\x89PNG")
+
+    folders = {"caltech101": str(tmp_path / "101"), "caltech256": str(tmp_path / "256")}
+    write_folder(tmp_path / "256", 31, ["001.a", "002.b"], first=40, shape=(32, 32))
+    (tmp_path / "256/001.a/RENAME2").write_text("as in the real one")
+    settings = [f"{key}={value}" for key, value in (SMALL_DEEP | SMALL_TUNING).items()]
+    place = Where(store=str(tmp_path / "store"))
+    conductor = Conductor(folders, str(tmp_path / "out"), place, 1, settings, None)
+    cell = EXPERIMENTS["table4"].cells[-2]
+    with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
+        assert cell.setup.given == 2 and conductor.measure(cell, where[1])[0] >= 50
+    assert "train layer 1" not in computed(results_in(tmp_path / "out/runs" / cell.setup.folder))
+
+
+def test_a_path_that_workers_cannot_see_is_named_with_the_fix(data, where, tmp_path):
+    # Each process has its own /proc/self/cwd, as each host has its own disk.
+    done = hbow("run", "/proc/self/cwd/data", *where, status=2, cwd=tmp_path)
+    assert re.search(r"cannot see the images in .*; put it on S3", done.stderr)
+
+
+def test_no_gpu_worker_fails_at_once(data, where):
+    assert "--resources GPU=1" in hbow("run", data, *where, "--device", "gpu", status=2).stderr
+
+
+def test_gpu_jobs_go_to_gpu_workers_and_others_do_not(scheduler, prefect_url, tmp_path):
+    def name():
+        time.sleep(0.1)
+        return get_worker().name
+
+    @flow
+    def route():
+        with fan_out(scheduler, "cpu") as executor:
+            wait_for(lambda: cluster.workers(executor.client, with_gpu=True))
+            if not gpu_name():
+                with pytest.raises(InputError, match="advertises a GPU, but cupy finds none"):
+                    cluster.choose_device(executor.client, "auto")
+            executor.device, jobs = "gpu", [Job("name", name) for _ in range(6)]
+            return [set(executor.map("route", jobs, on_device)) for on_device in (True, False)]
+
+    command = servers.worker_command(scheduler, "gpu", "--resources", "GPU=1")
+    with (
+        background(command, tmp_path / "log"),
+        temporary_settings({PREFECT_API_URL: f"{prefect_url}/api"}),
+    ):
+        on_device, elsewhere = route()
+    assert on_device == {"gpu"} and elsewhere <= {"a", "b"}
+
+
+def test_a_worker_that_joins_and_is_killed_changes_nothing(scheduler, where, tmp_path):
+    data = write_folder(tmp_path / "data", 20, noise=600)
+    run = [
+        BIN / "hbow",
+        "run",
+        data,
+        *as_options(SMALL | {"shard_images": 2}),
+        "--trials",
+        2,
+        *where,
+    ]
+    with (
+        background(
+            servers.worker_command(scheduler, "doomed"), log := tmp_path / "worker.log"
+        ) as worker,
+        background([*run, "--out", tmp_path / "out"], tmp_path / "log") as process,
+    ):
+        wait_for(lambda: "Finished in state" in log.read_text())
+        worker.kill()
+        assert process.wait(200) == 0, (tmp_path / "log").read_text()
+    measure(data, tmp_path / "other", tmp_path / "direct")
+    assert predictions_in(tmp_path / "out") == predictions_in(tmp_path / "direct")

@@ -1,0 +1,85 @@
+"""With nothing configured, a command starts what it needs and leaves nothing running."""
+
+import os
+import re
+import signal
+import uuid
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+
+from tests.harness import BIN, background, hbow, measure, predictions_in, results_in, wait_for
+from tests.pictures import SMALL, as_options, write_folder
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """Lists the processes that this test's commands started, by a mark that they inherit."""
+    mark = uuid.uuid4().hex
+    monkeypatch.setenv("TEST_MARK", mark)
+
+    def marked():
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                found += [process] * (process.environ().get("TEST_MARK") == mark)
+        return found
+
+    yield marked
+    for process in marked():
+        process.kill()
+
+
+def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
+    done = hbow("demo", "--out", tmp_path / "out")
+    wait_for(lambda: not started(), 3)
+    results = results_in(tmp_path / "out")
+    assert results["accuracy"]["mean"] > 0.95 and results["images"]["used"] == 1797
+    assert "hbow train" in done.stdout and "describe" in done.stderr
+    assert "Warning" not in done.stderr and "Error" not in done.stderr
+
+    with background([BIN / "hbow", "ui", "--port", 0], log := tmp_path / "ui.log") as ui:
+        url = wait_for(lambda: re.search(r"Prefect UI: (\S+)", log.read_text()))[1]
+        runs = httpx.post(f"{url}/api/flow_runs/filter", trust_env=False).json()
+        (run,) = (run for run in runs if run["name"] == "sift-shallow on digits")
+        own = {"flow_runs": {"id": {"any_": [run["id"]]}}}
+        tasks = httpx.post(f"{url}/api/task_runs/filter", json=own, trust_env=False).json()
+        assert run["state_type"] == "COMPLETED"
+        computed = sum(stage["computed"] for stage in results["stages"])
+        assert [task["state_type"] for task in tasks] == ["COMPLETED"] * computed
+        ui.kill()
+    wait_for(lambda: not started(), 20)
+
+
+def test_a_failure_on_a_worker_is_one_sentence(data, tmp_path, started):
+    options = as_options(SMALL | {"layers.0.learning_rate": 1e30})
+    done = hbow("run", data, *options, "--workers", 1, "--out", tmp_path / "out", status=2)
+    assert done.stderr.splitlines()[-1].startswith("hbow: Training diverged")
+    wait_for(lambda: not started(), 3)
+
+
+def test_ctrl_c_cleans_up_and_the_run_resumes_with_the_same_predictions(tmp_path, started):
+    data, store = write_folder(tmp_path / "data", 20, noise=600), tmp_path / "store"
+    run = ["run", data, *as_options(SMALL | {"shard_images": 3}), "--trials", 2]
+    run += ["--store", store, "--out", tmp_path / "out"]
+    log = tmp_path / "log"
+    with background([BIN / "hbow", *run, "--workers", 1], log, start_new_session=True) as process:
+        wait_for(lambda: len(list(store.glob("descriptors/*/*.json"))) >= 2)
+        bound = {
+            connection.laddr.ip
+            for member in started()
+            for connection in member.net_connections()
+            if connection.status == "LISTEN"
+        }
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        assert process.wait(90) == 130
+        wait_for(lambda: not started(), 3)
+    assert bound == {"127.0.0.1"} and "Traceback" not in log.read_text()
+
+    hbow(*run, "--workers", 2)
+    (describe,) = (s for s in results_in(tmp_path / "out")["stages"] if s["name"] == "describe")
+    assert describe["reused"] >= 2 and describe["reused"] + describe["computed"] == 20
+    measure(data, tmp_path / "other", tmp_path / "direct")
+    assert predictions_in(tmp_path / "out") == predictions_in(tmp_path / "direct")

@@ -1,0 +1,88 @@
+"""A user's mistake gets one sentence and status 2, before any server starts."""
+
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from flows import cli
+from hbow_tasks import config_reader
+from hbow_tasks.backend import gpu_name
+from hbow_tasks.presets import PRESETS
+from tests.harness import hbow
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, data):
+    monkeypatch.chdir(data.parent)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("a server was started"))
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["hbow", *line.split()])
+        try:
+            cli.main()
+        except SystemExit as stop:
+            return stop.code, capsys.readouterr().err
+        return 0, capsys.readouterr().out
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run nowhere", "nowhere does not exist"),
+        ("train data/rings/0.png --model m", "is a file, not a folder"),
+        ("run data/rings", "no images in class folders"),
+        ("run data --train-per-class 8", "has 8 .* needs 9; use --train-per-class 7"),
+        ("run data --set svm.cost=1", "'svm.cost'.*'svm.C'"),
+        ("train data --model m --set layers.0.codewords=0", "'layers.0.codewords' cannot be 0"),
+        ("run data --preset sift-shalow", "nearest is 'sift-shallow'"),
+        ("run data --config none.toml", "Cannot read the config none.toml"),
+        ("run data --config a.toml --preset sift-deep", "not both"),
+        ("run data --trials 0", "--trials"),
+        ("run data --trails 3", "--trials"),
+        ("run data --seed -1", "'seed'"),
+        ("run data --out data/rings/0.png/x", "--out cannot be .* is a file"),
+        ("train data --model data", "--model cannot be .* is a folder"),
+        ("run s3://key:hunter2@bucket/data", "^(?!.*hunter2).*password"),
+        ("run s4://bucket/data", "Cannot open s4://"),
+        ("run data --set layers.0.source=nowhere", "layers.0.source names"),
+        ("run data --keep-dictionary --set dictionary=per-trial", "shared"),
+        ("run data --scheduler a:1 --workers 2", "--workers"),
+        ("serve data --cron daily", "not a cron expression"),
+        ("predict none.hbow data", "no model file none.hbow"),
+        ("predict data/rings/0.png data", "not an hbow model"),
+        ("store --store nowhere", "no store"),
+        ("store --keep 1", "--prune"),
+        ("reproduce table2", "--caltech101 or --scenes15"),
+        ("reproduce table2 --scenes15 data", "needs 101"),
+        ("fetch caltech101 data", "not a new or empty"),
+        pytest.param(
+            "run data --device gpu",
+            "finds no GPU",
+            marks=pytest.mark.skipif(bool(gpu_name()), reason="has a GPU"),
+        ),
+    ],
+)
+def test_one_sentence(command, line, message):
+    status, text = command(line)
+    assert status == 2 and text.count("\n") == 1 and re.search(message, text), text
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_presets_prints_a_config_that_is_accepted(command, tmp_path, name):
+    assert name in command("presets")[1]
+    (tmp_path / "printed.toml").write_text(command(f"presets {name}")[1])
+    printed = config_reader.build(config_reader.file_settings("printed.toml"))
+    assert printed == config_reader.build(PRESETS[name].settings)
+
+
+def test_help_imports_nothing_heavy(monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = hbow("--help")
+    assert "predict" in done.stdout and "click" in done.stderr
+    assert not re.search(r"\| +(prefect|dask|distributed|numpy|pydantic)\b", done.stderr)

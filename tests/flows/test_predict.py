@@ -1,0 +1,91 @@
+import functools
+import io
+import json
+import re
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import numpy as np
+import pytest
+
+from hbow_tasks.errors import InputError
+from hbow_tasks.model import archive
+from hbow_tasks.model.trained import Model
+from storage import files
+from tests.harness import ROOT, hbow
+from tests.pictures import PATTERNS, pixels, save
+
+MODEL = ROOT / "tests/fixtures/format-1.hbow"
+
+
+def answers(*arguments, **options):
+    return [
+        json.loads(line)
+        for line in hbow("predict", *arguments, "--json", **options).stdout.splitlines()
+    ]
+
+
+def test_a_model_of_format_1_gives_the_answers_that_it_gave(tmp_path):
+    wanted = json.loads(MODEL.with_suffix(".json").read_text())
+    for name in wanted:
+        pattern, noise = name.removesuffix(".png").split("-")
+        save(tmp_path / name, pixels(pattern, 900, (112, 112), int(noise)))
+    found = {
+        a["path"]: {e["label"]: e["score"] for e in a["top"]}
+        for a in answers(MODEL, *wanted, cwd=tmp_path)
+    }
+    assert found == {name: pytest.approx(scores, abs=0.02) for name, scores in wanted.items()}
+
+
+def test_the_table_the_threshold_and_no_heavy_import(tmp_path, monkeypatch):
+    save(tmp_path / "a\nb.png", pixels("rings", 900, (112, 112)))
+    save(tmp_path / "noise.png", pixels("rings", 900, (112, 112), noise=10**5))
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = hbow("predict", MODEL, ".", "--top-k", 1, "--threshold", 0.85, cwd=tmp_path)
+    assert re.fullmatch(
+        r"\./a\\nb.png\trings\trings \S+%\n\./noise.png\tunknown\t\w+ \S+%\n", done.stdout
+    )
+    assert not re.search(r"\| +(prefect|dask|distributed|sklearn|zarr)\b", done.stderr)
+
+
+def test_urls(tmp_path, s3):
+    picture = save(tmp_path / "a.png", pixels(PATTERNS[0], 900, (112, 112)))
+    files.write(f"{s3}/model", MODEL.read_bytes())
+    files.write(f"{s3}/folder/a.png", picture.read_bytes())
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02]).start()
+        web = f"http://127.0.0.1:{server.server_port}"
+        try:
+            found = answers(
+                f"{s3}/model",
+                picture.as_uri(),
+                f"{s3}/folder",
+                f"{web}/a.png",
+                f"{web}/b.png",
+                f"{s3}/b.png",
+            )
+        finally:
+            server.shutdown()
+    assert [a.get("label") for a in found] == [PATTERNS[0]] * 3 + [None] * 2
+    assert found[1]["path"] == f"{s3}/folder/a.png"
+
+
+def test_nothing_readable_is_a_mistake(tmp_path):
+    assert "no such file" in hbow("predict", MODEL, tmp_path / "gone.png", status=2).stdout
+
+
+def test_a_newer_or_damaged_model_says_which(monkeypatch):
+    content = MODEL.read_bytes()
+    middle, pickled = len(content) // 3, io.BytesIO()
+    np.savez(pickled, header=np.array([{}]))
+    flipped = content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+    for damaged in (b"", content[:middle], flipped, pickled.getvalue()):
+        with pytest.raises(InputError, match="damaged"):
+            Model.from_bytes(damaged, "it")
+    model = Model.from_bytes(content, "it")
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "FORMAT", 99)
+        newer = model.to_bytes()
+    with pytest.raises(InputError, match="format 99, newer"):
+        Model.from_bytes(newer, "it")
