@@ -36,7 +36,7 @@ def codewords(weights: np.ndarray) -> str:
     side = span * CELLS
     shown = weights.T[:CODEWORDS_SHOWN].reshape(-1, span, span, CELLS, CELLS, ORIENTATIONS)
     cells = shown.transpose(0, 1, 3, 2, 4, 5).reshape(-1, side, side, ORIENTATIONS)
-    strength = cells.max(axis=3).clip(0)
+    strength = (cells.max(axis=3) - cells.mean(axis=(1, 2, 3))[:, None, None]).clip(0)
     strength /= strength.max(axis=(1, 2), keepdims=True) + 1e-12
     tiles = []
     for word, bins in enumerate(cells.argmax(axis=3)):
