@@ -21,7 +21,8 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 from hbow_tasks.errors import HbowError, InputError
 
 START_SECONDS = 180
-FLUSH_SECONDS = 0.2
+FLUSH_SECONDS = 1  # Prefect rounds it down to a whole number, and at 0 its server spins
+DELIVERY_SECONDS = 0.4  # for the last events to reach the recorder, which flushes as it stops
 
 
 class Server(NamedTuple):
@@ -102,7 +103,7 @@ def _launch(ui_port: int | None, log: IO[bytes]) -> tuple["subprocess.Popen[byte
             "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": url.removesuffix("/api"),
             "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
-            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
         }
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "flows.server_process", str(listener.fileno())],
@@ -129,7 +130,7 @@ def _wait_until_up(process: "subprocess.Popen[bytes]", url: str, log: IO[bytes])
 def _stop(process: "subprocess.Popen[bytes]") -> None:
     try:
         drain()
-        time.sleep(2 * FLUSH_SECONDS)
+        time.sleep(DELIVERY_SECONDS)
         with suppress(subprocess.TimeoutExpired):
             process.communicate(timeout=12)
     finally:

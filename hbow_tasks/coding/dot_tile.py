@@ -1,7 +1,8 @@
-"""A matrix product on the processor's 8-bit dot instruction (AVX-512 VNNI).
+"""A matrix product on the processor's integer dot instructions.
 
-The instruction multiplies 64 pairs of bytes a step, four times what float32 manages. No
-compiler emits it from a plain loop, so the inner tile is written as LLVM vector code.
+AVX-512 VNNI multiplies bytes at four times the rate of float32, and AVX2 multiplies 16-bit
+numbers at twice that rate. No compiler emits either from a plain loop, so the inner tile is
+written as LLVM vector code.
 """
 
 from typing import Any
@@ -15,21 +16,22 @@ from numba.extending import intrinsic
 
 from hbow_tasks.compiled import kernel
 
-LANES = 16
-TILE_ROWS = 6  # 6 x 4 sums, 4 weights and an input fill the 32 vector registers
-TILE_VECTORS = 4
+FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+VNNI = "+avx512vnni" in FEATURES
+# A tile's sums, its weights and an input fill the 32 or 16 vector registers.
+TILE_ROWS = 6
+LANES, TILE_VECTORS = (16, 4) if VNNI else (8, 2)
 PANEL = LANES * TILE_VECTORS
-DEPTH = 512  # groups of four inputs a pass: a panel of this depth stays in the cache
+DEPTH = 512 if VNNI else 256  # groups of inputs a pass: a panel of this depth stays in the cache
 
 
 def supported() -> bool:
-    return "+avx512vnni" in cpu_target.target_context.codegen().magic_tuple()[2]
+    return VNNI or "+avx2" in FEATURES
 
 
 def pack(weights: np.ndarray) -> np.ndarray:
-    """(outputs, inputs) int8 -> (panels, inputs / 4, PANEL) int32, in the order read."""
-    padded = np.pad(weights, [(0, -len(weights) % PANEL), (0, -weights.shape[1] % 4)])
-    groups = np.ascontiguousarray(padded).view(np.int32)
+    """(outputs, inputs) int8 -> (panels, groups of inputs, PANEL) int32, in the order read."""
+    groups = _grouped(np.pad(weights, [(0, -len(weights) % PANEL), (0, 0)]))
     panels = _aligned(*groups.shape).reshape(-1, groups.shape[1], PANEL)
     panels[:] = groups.reshape(-1, PANEL, groups.shape[1]).transpose(0, 2, 1)
     return panels
@@ -37,19 +39,35 @@ def pack(weights: np.ndarray) -> np.ndarray:
 
 def multiply(inputs: np.ndarray, panels: np.ndarray) -> np.ndarray:
     """(rows, inputs) uint8 times packed weights -> (rows, outputs padded to PANEL) int32."""
-    rows, width = inputs.shape
-    if width % 4:
-        inputs = np.pad(inputs, [(0, 0), (0, -width % 4)])
+    rows = len(inputs)
     sums = _aligned(rows + -rows % TILE_ROWS, len(panels) * PANEL)
-    _multiply(np.ascontiguousarray(inputs).view(np.int32), panels, sums)
+    _multiply(_grouped(inputs), panels, sums)
     return sums[:rows]
+
+
+def _grouped(matrix: np.ndarray) -> np.ndarray:
+    """The factors that one lane multiplies in a step, as one int32."""
+    if matrix.shape[1] % 4:
+        matrix = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 4)])
+    return np.ascontiguousarray(matrix, None if VNNI else np.int16).view(np.int32)
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:
     """Vectors that straddle cache lines cost twice as much."""
-    memory = np.empty(rows * columns + LANES, np.int32)
+    memory = np.empty(rows * columns + 16, np.int32)
     start = -memory.ctypes.data % 64 // 4
     return memory[start : start + rows * columns].reshape(rows, columns)
+
+
+def _add_dots(build: Any, total: Any, inputs: Any, weights: Any) -> Any:
+    def call(name: str, *operands: Any) -> Any:
+        kind = ir.FunctionType(total.type, [operand.type for operand in operands])
+        return build.call(cgutils.get_or_insert_function(build.module, kind, name), operands)
+
+    if VNNI:
+        return call("llvm.x86.avx512.vpdpbusd.512", total, inputs, weights)
+    pairs = (build.bitcast(v, ir.VectorType(ir.IntType(16), 2 * LANES)) for v in (inputs, weights))
+    return build.add(total, call("llvm.x86.avx2.pmadd.wd", *pairs))
 
 
 @intrinsic
@@ -63,9 +81,6 @@ def _tile(  # type: ignore[no-untyped-def]
         word, index = ir.IntType(32), ir.IntType(64)
         vector = ir.VectorType(word, LANES)
         zero = ir.Constant(vector, None)
-        dot = cgutils.get_or_insert_function(
-            build.module, ir.FunctionType(vector, [vector] * 3), "llvm.x86.avx512.vpdpbusd.512"
-        )
 
         def at(address: Any, offset: Any, kind: Any) -> Any:
             return build.inttoptr(
@@ -94,11 +109,11 @@ def _tile(  # type: ignore[no-untyped-def]
             ]
             for r, row in enumerate(rows):
                 offset = build.add(build.mul(row, input_step), loop.index)
-                four = build.insert_element(zero, build.load(at(inputs, offset, word)), word(0))
-                spread = build.shuffle_vector(four, zero, zero)
+                group = build.insert_element(zero, build.load(at(inputs, offset, word)), word(0))
+                spread = build.shuffle_vector(group, zero, zero)
                 for c, weight in enumerate(weights):
                     total = totals[r, c]
-                    build.store(build.call(dot, [build.load(total), spread, weight]), total)
+                    build.store(_add_dots(build, build.load(total), spread, weight), total)
         for cell in cells:
             build.store(build.load(totals[cell]), outputs[cell], align=4)
 

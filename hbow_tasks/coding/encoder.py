@@ -1,16 +1,16 @@
 """Descriptors in, signatures out: the layers of a dictionary, with the pooling fused in."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from hbow_tasks import pooling
 from hbow_tasks.backend import Array, Device, namespace, rows_that_fit, to_device, to_host
-from hbow_tasks.coding import baselines
+from hbow_tasks.coding import baselines, overlap_product
 from hbow_tasks.coding.activation import activate, compete
 from hbow_tasks.coding.byte_product import ByteProduct, quantise
-from hbow_tasks.coding.neighbourhood import Window, aggregate, wire
+from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above, wire
 from hbow_tasks.coding.rbm import Rbm, sigmoid
 from hbow_tasks.config import Config, Layer
 from hbow_tasks.descriptors.dense_sift import UNIT
@@ -29,18 +29,31 @@ class Coder:
         weights, step = quantise(rbm.weights.T)
         self.layer = layer
         self.inputs = weights.shape[1]
-        self.product = ByteProduct(to_device(weights, device))
+        self.product = ByteProduct(weights := to_device(weights, device))
+        shares = overlap_product.pays(layer, weights)
+        self.overlap = overlap_product.OverlapProduct(weights, layer) if shares else None
         self.scale = to_device(step * np.float32(unit), device)
         self.bias = to_device(rbm.hidden_bias, device)
         if layer.coder == "sparse-coding":
             self.atom_gram = rbm.weights.T @ rbm.weights
 
-    def blocks(self, inputs: Array) -> list[slice]:
-        rows = rows_that_fit(inputs, 4 * (2 * len(self.bias) + inputs.shape[1] // 4))
-        return [slice(start, start + rows) for start in range(0, len(inputs), rows)]
+    def row_sums(self, inputs: Array) -> Iterator[Array]:
+        """The integer sums of (rows, inputs) bytes, in blocks that suit the device."""
+        return map(self.product, self._blocks(inputs))
 
-    def codes(self, inputs: Array, competition: bool = False) -> Array:
-        sums = self.product(inputs)
+    def grid_sums(self, grids: Sequence[Array]) -> Iterator[Array]:
+        """The same for every position above these grids, row by row."""
+        if overlap := self.overlap:
+            bands = (band for grid in grids for band in overlap(grid))
+            return (block for band in bands for block in self._blocks(band))
+        rows = [aggregate(grid, self.layer).reshape(-1, self.inputs) for grid in grids]
+        return self.row_sums(rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows))
+
+    def _blocks(self, values: Array) -> Iterator[Array]:
+        rows = rows_that_fit(values, 8 * len(self.bias) + self.inputs)
+        return (values[start : start + rows] for start in range(0, len(values), rows))
+
+    def codes(self, sums: Array, competition: bool = False) -> Array:
         if self.layer.coder == "rbm":
             return activate(sums, self.scale, self.bias, competition)
         logits = sums.astype(np.float32) * self.scale + self.bias
@@ -50,28 +63,25 @@ class Coder:
             codes = baselines.assign(logits, hard=self.layer.coder == "kmeans-hard")
         return compete(codes) if competition else codes
 
-    def code_bytes(self, inputs: Array) -> Array:
-        out = namespace(inputs).empty((len(inputs), len(self.bias)), np.uint8)
-        for block in self.blocks(inputs):
-            codes = self.codes(inputs[block])
+    def code_bytes(self, blocks: Iterable[Array]) -> Array:
+        parts = []
+        for sums in blocks:
+            codes = self.codes(sums)
             codes /= CODE_UNIT
             codes += 0.5
-            out[block] = codes
-        return out
+            parts.append(codes.astype(np.uint8))
+        return namespace(self.bias).concatenate(parts)
 
-    def pool(self, inputs: Array, cells: Array, count: int, competition: bool) -> Array:
-        """(count, codewords): the largest code among the inputs of each cell."""
-        xp = namespace(inputs)
-        pooled = xp.zeros((count, len(self.bias)), np.float32)
-        if competition or self.layer.coder != "rbm":
-            for block in self.blocks(inputs):
-                pooling.max_into(pooled, cells[block], self.codes(inputs[block], competition))
-            return pooled
-        # The sigmoid rises, so it can wait until after the max.
-        pooled += pooling.LOWEST
-        for block in self.blocks(inputs):
-            pooling.max_into(pooled, cells[block], self.product(inputs[block]))
-        return sigmoid(pooled * self.scale + self.bias) * (pooled > pooling.LOWEST)
+    def pool(self, blocks: Iterable[Array], cells: Array, count: int, competition: bool) -> Array:
+        """(count, codewords): the largest code among the positions of each cell."""
+        # The sigmoid rises, so without competition it can wait until after the max.
+        late = self.layer.coder == "rbm" and not competition
+        floor = pooling.LOWEST if late else 0
+        pooled = namespace(cells).full((count, len(self.bias)), floor, np.float32)
+        for sums in blocks:
+            own, cells = cells[: len(sums)], cells[len(sums) :]
+            pooling.max_into(pooled, own, sums if late else self.codes(sums, competition))
+        return sigmoid(pooled * self.scale + self.bias) * (pooled > floor) if late else pooled
 
 
 class Encoder:
@@ -95,16 +105,19 @@ class Encoder:
         grids = [to_device(grid, self.device) for grid in descriptors]
         xp, (*lower, top) = namespace(grids[0]), self.coders
         for coder in lower:
-            inputs, shapes = _joined_inputs(grids, coder.layer)
+            shapes = [shape_above(grid, coder.layer) for grid in grids]
             ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
-            parts = xp.split(coder.code_bytes(inputs), ends[:-1])
+            parts = xp.split(coder.code_bytes(coder.grid_sums(grids)), ends[:-1])
             grids = [part.reshape(*shape, -1) for part, shape in zip(parts, shapes, strict=True)]
-        inputs, shapes = _joined_inputs(grids, top.layer)
+        shapes = [shape_above(grid, top.layer) for grid in grids]
         levels = self.pooling.grids
         count = math.lcm(*levels) ** 2
         cells = [i * count + pooling.finest_cells(*shape, levels) for i, shape in enumerate(shapes)]
         finest = top.pool(
-            inputs, xp.asarray(np.concatenate(cells)), count * len(grids), self.pooling.competition
+            top.grid_sums(grids),
+            xp.asarray(np.concatenate(cells)),
+            count * len(grids),
+            self.pooling.competition,
         )
         pooled = pooling.pyramid(finest.reshape(len(grids), count, -1), levels)
         return to_host(pooling.compact(pooled))
@@ -113,12 +126,6 @@ class Encoder:
         """What the layer above these would read: one row of bytes for each window."""
         values = to_device(windows, self.device)
         for coder, wiring in zip(self.coders, window.wiring, strict=False):
-            values = coder.code_bytes(wire(values, wiring)).reshape(len(windows), len(wiring), -1)
+            codes = coder.code_bytes(coder.row_sums(wire(values, wiring)))
+            values = codes.reshape(len(windows), len(wiring), -1)
         return to_host(wire(values, window.wiring[len(self.coders)]))
-
-
-def _joined_inputs(grids: Sequence[Array], layer: Layer) -> tuple[Array, list[tuple[int, int]]]:
-    inputs = [aggregate(grid, layer) for grid in grids]
-    rows = [grid.reshape(-1, grid.shape[2]) for grid in inputs]
-    joined = rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows)
-    return joined, [grid.shape[:2] for grid in inputs]

@@ -26,6 +26,13 @@ def extend(grid: Array, side: int) -> Array:
     return namespace(grid).pad(grid, [(0, max(side - n, 0)) for n in grid.shape[:2]] + [(0, 0)])
 
 
+def shape_above(grid: Array, layer: Layer) -> tuple[int, int]:
+    """The rows and columns of a layer's codes."""
+    side = layer.pool + (layer.span - 1) * layer.gap
+    rows, columns = (max(n - side, 0) // layer.stride + 1 for n in grid.shape[:2])
+    return rows, columns
+
+
 def aggregate(grid: Array, layer: Layer) -> Array:
     """(rows, columns, length) -> (fewer rows, fewer columns, span² x length)."""
     xp = namespace(grid)
@@ -34,7 +41,7 @@ def aggregate(grid: Array, layer: Layer) -> Array:
     if not reach:
         return grid[::stride, ::stride]
     grid = extend(grid, reach + 1)
-    rows, columns = ((n - reach - 1) // stride + 1 for n in grid.shape[:2])
+    rows, columns = shape_above(grid, layer)
     joined = xp.empty((rows, columns, len(reads), grid.shape[2]), grid.dtype)
     for part, cell in enumerate(reads):
         first, *others = (grid[y::stride, x::stride][:rows, :columns] for y, x in cell)

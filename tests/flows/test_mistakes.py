@@ -2,12 +2,11 @@
 
 import re
 import signal
-import subprocess
 import sys
 
 import pytest
 
-from flows import cli
+from flows import cli, prefect_server
 from hbow_tasks import config_reader
 from hbow_tasks.backend import gpu_name
 from hbow_tasks.presets import PRESETS
@@ -18,7 +17,7 @@ from tests.harness import hbow
 def command(monkeypatch, capsys, data):
     monkeypatch.chdir(data.parent)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("a server was started"))
+    monkeypatch.setattr(prefect_server, "_launch", lambda *_: pytest.fail("a server was started"))
 
     def call(line):
         monkeypatch.setattr(sys, "argv", ["hbow", *line.split()])

@@ -10,7 +10,7 @@ from hbow_tasks.coding.byte_product import ByteProduct, quantise
 @pytest.fixture(params=["tiles", "floats"], scope="module")
 def route(request):
     if request.param == "tiles" and not dot_tile.supported():
-        pytest.skip("needs AVX-512 VNNI")
+        pytest.skip("needs AVX2")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dot_tile, "supported", lambda: request.param == "tiles")
         yield

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.decomposition import sparse_encode
 
 from hbow_tasks import pooling
-from hbow_tasks.coding import hierarchy
+from hbow_tasks.coding import byte_product, hierarchy
 from hbow_tasks.coding.activation import activate, activate_plainly
 from hbow_tasks.coding.encoder import Coder, Encoder, input_unit
-from hbow_tasks.coding.neighbourhood import Window, aggregate
+from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above
 from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer, Pooling
 
@@ -98,20 +100,30 @@ def test_a_window_gives_what_the_whole_grid_does(stack):
     window, encoder = Window(config.layers), Encoder(dictionary[:-1], config)
     codes = grid = descriptors(window.side, window.side)
     for coder in encoder.coders:
-        inputs = aggregate(codes, coder.layer)
-        codes = coder.code_bytes(inputs.reshape(-1, inputs.shape[2])).reshape(*inputs.shape[:2], -1)
+        shape = shape_above(codes, coder.layer)
+        codes = coder.code_bytes(coder.grid_sums([codes])).reshape(*shape, -1)
     drawn = window.draw(grid, 5, np.random.default_rng(0))
     assert np.array_equal(
         encoder.next_inputs(drawn, window), aggregate(codes, config.layers[-1])[0]
     )
 
 
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 3), st.integers(1, 4))
+@example(70, 90, 2, 2)
+def test_sums_of_joined_inputs_are_exact_by_any_route(rows, columns, pool, gap):
+    config, (rbm,) = network([{"span": 2, "pool": pool, "gap": gap}])
+    layer, grid = config.layers[0], descriptors(rows, columns)
+    found = np.concatenate(list(Coder(rbm, layer, 1, "cpu").grid_sums([grid])))
+    weights = byte_product.quantise(rbm.weights.T)[0].astype(float)
+    assert np.array_equal(found, aggregate(grid, layer).reshape(-1, 512) @ weights.T)
+
+
 @pytest.mark.parametrize("competition", [False, True])
 def test_the_compiled_activation_agrees_with_numpy(competition):
     rng = np.random.default_rng(0)
-    given = rng.integers(-2000, 2000, (9, 77), np.int32), *rng.random((2, 77), np.float32) / 30
-    wanted = activate_plainly(*given, competition)
-    np.testing.assert_allclose(activate(*given, competition), wanted, rtol=3e-4, atol=1e-9)
+    parts = rng.integers(-2000, 2000, (9, 77), np.int32), *rng.random((2, 77), np.float32) / 30
+    wanted = activate_plainly(*parts, competition)
+    np.testing.assert_allclose(activate(*parts, competition), wanted, rtol=3e-4, atol=1e-9)
 
 
 def test_the_compiled_max_agrees_with_numpy():
@@ -128,7 +140,8 @@ def baseline(coder):
     config = Config(layers=[layer])
     learned, _ = hierarchy.learn_layer(samples, 0, config, 0, "cpu")
     unit = input_unit(config, 0)
-    return learned, samples * unit, Coder(learned, layer, unit, "cpu").codes(samples)
+    coder = Coder(learned, layer, unit, "cpu")
+    return learned, samples * unit, coder.codes(coder.product(samples))
 
 
 @pytest.mark.parametrize(("coder", "shared_by"), [("kmeans-hard", 1), ("kmeans-soft", 5)])
