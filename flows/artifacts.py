@@ -1,10 +1,10 @@
 """What the Prefect UI shows of a run."""
 
-import re
 from collections.abc import Sequence
 
-from prefect.artifacts import create_image_artifact, create_markdown_artifact, create_table_artifact
+from prefect.artifacts import create_image_artifact, create_markdown_artifact
 
+from flows.commands.terminal import plain
 from hbow_tasks.datasets import Skipped
 from hbow_tasks.report.page import LONGEST_TABLE, data_url
 from hbow_tasks.stages.results import Outcome
@@ -29,12 +29,7 @@ def publish_results(outcome: Outcome) -> None:
 
 
 def publish_skipped(skipped: Sequence[Skipped]) -> None:
-    rows = [
-        {"path": _literal(path), "reason": _literal(why)} for path, why in skipped[:LONGEST_TABLE]
-    ]
-    create_table_artifact(rows, key="skipped-files", description=f"{len(skipped)} files skipped")
-
-
-def _literal(text: str) -> str:
-    """The UI renders a table's cells as Markdown."""
-    return re.sub(r"[^\w .,/-]|_", lambda match: f"&#{ord(match[0])};", text)
+    # An indented block is the one form of Markdown in which any name stays plain text.
+    lines = [f"    {plain(f'{path}: {reason}')}" for path, reason in skipped[:LONGEST_TABLE]]
+    text = "\n".join([f"Files skipped: {len(skipped)}", "", *lines])
+    create_markdown_artifact(text, key="skipped-files")

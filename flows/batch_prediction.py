@@ -1,8 +1,10 @@
 """`hbow predict --scheduler`: a very large folder through the cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from hashlib import sha256
 from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from prefect import flow
@@ -10,8 +12,6 @@ from prefect.settings import get_current_settings
 
 from flows import cluster
 from flows.fan_out import fan_out
-from flows.request import Where
-from flows.services import services
 from hbow_tasks.model.trained import Model
 from hbow_tasks.stages.prediction import Answer, Request, answer
 from hbow_tasks.stages.run import Job, Run
@@ -22,37 +22,47 @@ from storage.store import Store, Stored
 SHARDS_A_WAVE = 64  # bounds what the client holds
 
 
-def predict_on_cluster(
-    model: Model,
-    requests: Iterator[Request],
-    top_k: int,
-    threshold: float,
-    where: Where,
-    emit: Callable[[Answer], None],
-) -> None:
-    store = Store.open(where.store)
+class Batch(NamedTuple):
+    model: Model
+    requests: Iterator[Request]
+    top_k: int
+    threshold: float
+    emit: Callable[[Answer], None]
 
-    @flow(name="hbow-predict", persist_result=False)
-    def predict(scheduler: str) -> None:
-        with fan_out(scheduler, "cpu") as executor:
-            run = Run(store, model.config, executor, "predict")
-            stored = _share(run, model)
-            with run.stage("predict") as tally:
-                while wave := list(islice(requests, SHARDS_A_WAVE * model.config.shard_images)):
-                    found = [(path, file) for path, file in wave if isinstance(file, File)]
-                    api_url = str(get_current_settings().api.url)
-                    samples = {path: file.url for path, file in found[:1] + found[-1:]}
-                    cluster.check_workers(executor.client, api_url, store.url, samples)
-                    jobs = [
-                        Job(f"predict {len(part)} images", _shard, stored, part, top_k, threshold)
-                        for part in run.shards(wave)
-                    ]
-                    for each in chain.from_iterable(run.compute(tally, jobs)):
-                        emit(each)
-            run.record(finished=True)
 
-    with services(where.model_copy(update={"device": "cpu"})) as scheduler:
-        predict(scheduler)
+# Prefect copies a flow's parameters, and all that its body names, into every task. A stream
+# cannot be copied.
+_batch: ContextVar[Batch] = ContextVar("batch")
+
+
+def predict_on_cluster(batch: Batch, store: str, scheduler: str) -> None:
+    _batch.set(batch)
+    _predict(store, scheduler)
+
+
+@flow(name="hbow-predict", flow_run_name="predict", persist_result=False)
+def _predict(store: str, scheduler: str) -> None:
+    _answer_batch(store, scheduler)
+
+
+def _answer_batch(store: str, scheduler: str) -> None:
+    model, requests, top_k, threshold, emit = _batch.get()
+    with fan_out(scheduler, "cpu") as executor:
+        run = Run(Store.open(store), model.config, executor, "predict")
+        stored = _share(run, model)
+        with run.stage("predict") as tally:
+            while wave := list(islice(requests, SHARDS_A_WAVE * model.config.shard_images)):
+                found = [(path, file) for path, file in wave if isinstance(file, File)]
+                api_url = str(get_current_settings().api.url)
+                samples = {path: file.url for path, file in found[:1] + found[-1:]}
+                cluster.check_workers(executor.client, api_url, run.store.url, samples)
+                jobs = [
+                    Job(f"predict {len(part)} images", _shard, stored, part, top_k, threshold)
+                    for part in run.shards(wave)
+                ]
+                for each in chain.from_iterable(run.compute(tally, jobs)):
+                    emit(each)
+        run.record(finished=True)
 
 
 def _share(run: Run, model: Model) -> Stored:

@@ -53,7 +53,7 @@ class FanOut:
         waiting = {future.wrapped_future: future for future in futures}
         try:
             with progress_bar(stage, len(jobs)) as advance:
-                for done in as_completed(waiting):
+                for done in as_completed(waiting, loop=self.client.loop):
                     waiting[done].result()  # or a failure would pass unseen
                     advance(1)
             return [future.result() for future in futures]

@@ -69,9 +69,13 @@ def predict(
 
         requests = prediction.requests(paths)
         if where.scheduler:
-            from flows.batch_prediction import predict_on_cluster
+            from flows.services import services
 
-            predict_on_cluster(trained, requests, top_k, threshold, where, emit)
+            with services(where.model_copy(update={"device": "cpu"})) as scheduler:
+                from flows.batch_prediction import Batch, predict_on_cluster
+
+                batch = Batch(trained, requests, top_k, threshold, emit)
+                predict_on_cluster(batch, where.store, scheduler)
         else:
             threads = where.workers or min(os.cpu_count() or 1, 8)
             for answer in prediction.answers(trained, requests, top_k, threshold, threads):

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from flows.prefect_server import drain
 from tests.harness import BIN, background, wait_for
 
 
@@ -15,6 +16,7 @@ def prefect_url(tmp_path_factory):
         url = wait_for(lambda: re.search(r"Prefect UI: (\S+)", log.read_text()))[1]
         os.environ["PREFECT_API_URL"] = f"{url}/api"
         yield url
+        drain()
         del os.environ["PREFECT_API_URL"]
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0

@@ -93,7 +93,7 @@ def test_s3_and_two_workers_give_what_one_process_does(
         page.get_by_text("Task Runs", exact=True).last.click()
         page.get_by_text("describe 1/3 (10 images)").first.wait_for()
         page.goto(f"{prefect_url}/artifacts/artifact/{keys['skipped-files']}")
-        page.get_by_text("rings/<b>**bad**[a](b).png", exact=True).wait_for()
+        page.get_by_text("rings/<b>**bad**[a](b).png: the file is empty").wait_for()
         page.goto(f"{prefect_url}/artifacts/artifact/{keys['codewords']}")
         page.wait_for_function(
             "[...document.images].some(i => i.src.startsWith('data:image/svg') && i.naturalWidth)"
@@ -171,7 +171,7 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
     from flows.experiments.goh import EXPERIMENTS
     from flows.request import Where
 
-    options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(32, 32))]
+    options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(64, 64))]
     options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL)]
     table = hbow("reproduce", "codewords", *options).stdout
     assert re.search(r"\| 2048 \| 100.0 ± 0.0 \(74.7\) \| not run \(84.2\) \|", table)
@@ -180,7 +180,7 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
     assert (tmp_path / "out/codewords.png").read_bytes().startswith(b"\x89PNG")
 
     folders = {"caltech101": str(tmp_path / "101"), "caltech256": str(tmp_path / "256")}
-    write_folder(tmp_path / "256", 31, ["001.a", "002.b"], first=40, shape=(32, 32))
+    write_folder(tmp_path / "256", 31, ["001.a", "002.b"], first=40, shape=(64, 64))
     (tmp_path / "256/001.a/RENAME2").write_text("as in the real one")
     settings = [f"{key}={value}" for key, value in (SMALL_DEEP | SMALL_TUNING).items()]
     place = Where(store=str(tmp_path / "store"))

@@ -49,6 +49,8 @@ def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
         assert run["state_type"] == "COMPLETED"
         computed = sum(stage["computed"] for stage in results["stages"])
         assert [task["state_type"] for task in tasks] == ["COMPLETED"] * computed
+        (server,) = ui.children()
+        wait_for(lambda: server.cpu_percent(0.5) < 20, 20)  # an idle server must not spin
         ui.kill()
     wait_for(lambda: not started(), 20)
 
