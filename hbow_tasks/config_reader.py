@@ -32,7 +32,9 @@ def file_settings(path: str) -> dict[str, Any]:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"The config {path} is over 1 MB; give a TOML file of settings.")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        if settings := tomllib.loads(content.decode("utf-8-sig")):
+            return settings
+        raise InputError(f"The config {path} has no settings; `hbow presets NAME` prints some.")
     except OSError as error:
         raise InputError(f"Cannot read the config {path} ({error.strerror}).") from None
     except UnicodeDecodeError:
@@ -129,5 +131,7 @@ def _validate(settings: Mapping[str, Any]) -> Config:
         raise InputError(f"The config is not valid: {problem}.")
     if first["type"] == "model_type":
         problem = "Input should be a table of settings"
+    if isinstance(first["input"], str) and first["type"] in ("int_type", "float_type", "bool_type"):
+        problem += ", not text"
     problem = problem.replace("Input should", "it should", 1)
     raise InputError(f"The config key '{key}' cannot be {first['input']!r:.60}; {problem}.")

@@ -157,6 +157,7 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
     rbm = initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
     ascent = Ascent(rbm, settings.momentum)
     batches = max(len(samples) // settings.batch, 1)
+    reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
     errors: list[Array] = []
     with np.errstate(all="ignore"):
         for _ in range(settings.epochs):
@@ -172,12 +173,13 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
                 left = 1 - len(errors) / (settings.epochs * batches)
                 ascent.step(slope, settings.learning_rate * min(2 * left, 1))
                 errors.append(error)
-            check_converged(rbm, f"learning_rate (now {settings.learning_rate:g})")
+            check_converged(rbm, f"learning_rate (now {settings.learning_rate:g})", reach)
     return rbm, curve(errors)
 
 
-def check_converged(rbm: Rbm, setting: str) -> None:
-    if not all(float(abs(part).max()) < LARGEST_WEIGHT for part in rbm):
+def check_converged(rbm: Rbm, setting: str, reach: float = 1) -> None:
+    """`reach` is the largest input; sound updates grow with its square."""
+    if not all(float(abs(part).max()) < LARGEST_WEIGHT * reach**2 for part in rbm):
         raise InputError(f"Training diverged, as the weights grew without bound; lower {setting}.")
 
 

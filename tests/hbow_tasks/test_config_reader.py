@@ -65,8 +65,10 @@ def test_a_mistake_names_the_key_and_the_fix(assignment, message):
         (b"seed = 1\nseed = 2\n", "not valid TOML.*line 2"),
         ("seed = 1".encode("utf-16"), "UTF-8"),
         (b"#" * 2_000_000, "1 MB"),
+        (b"", "no settings"),
+        (b'seed = "0"', "integer, not text"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_bad_file_names_the_cause(tmp_path, content, message):
     (path := tmp_path / "config.toml").write_bytes(content)
