@@ -48,6 +48,7 @@ class FanOut:
     def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
         get_run_logger().info("%s: %d tasks to compute", stage, len(jobs))
         stage_task = work.with_options(name=stage)
+        stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
         with dask.annotate(**self._placement(on_device)):
             futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
         waiting = {future.wrapped_future: future for future in futures}

@@ -17,7 +17,7 @@ from flows.experiments.design import (
 FEW = 3  # trials, where each is costly or there are many cells
 TUNED = "-supervised"
 PLAIN = "pooling.competition=false"
-SMALL = ("layers.0.codewords=512",)
+SMALL = 512  # codewords of the top layer in the studies
 TABLE_II = {
     "sift-shallow": (66.5, 74.7, 84.2),
     "sift-shallow-supervised": (67.6, 75.6, 84.3),
@@ -49,11 +49,12 @@ def _usual(protocol: Protocol, preset: str, *settings: str) -> Setup:
 
 
 def _study(protocol: Protocol, *settings: str, preset: str = "sift-shallow") -> Setup:
-    return Setup(protocol, preset, (*SMALL, *settings), FEW)
+    small = f"layers.{int('deep' in preset)}.codewords={SMALL}"
+    return Setup(protocol, preset, (small, *settings), FEW)
 
 
 def _transfer(setup: Setup, other: Protocol, given: int) -> Setup:
-    donor = _usual(other, setup.preset.removesuffix(TUNED))
+    donor = setup._replace(protocol=other, preset=setup.preset.removesuffix(TUNED), trials=FEW)
     return setup._replace(donor=donor, given=given) if given else setup
 
 
@@ -79,7 +80,6 @@ _DEPARTURES = {
     "SIFT without centring": ("sift-shallow", ("layers.0.centring=false",)),
     "SIFT with l1 descriptors": ("sift-shallow", ("descriptor.norm=l1",)),
     "macro-shallow": ("macro-shallow", ()),
-    "Macro without competition": ("macro-shallow", (PLAIN,)),
     "Macro at the paper's step of 4": ("macro-shallow", ("descriptor.step=4", "layers.0.gap=4")),
     "sift-deep": ("sift-deep", ()),
     "Deep without pooling between layers": ("sift-deep", _LITERAL_LAYER),
@@ -185,11 +185,14 @@ EXPERIMENTS = {
     ),
     "transfer": Experiment(
         "Fig. 8: layers learned on the other data set",
-        "The paper finds that a first layer transfers without loss, and a second does not.",
+        "512 codewords a layer. The paper finds that a first layer transfers without loss, and a "
+        "second does not.",
         "Setup",
         [
             Cell(
-                _transferred(preset, given), own.title, _transfer(_usual(own, preset), other, given)
+                _transferred(preset, given),
+                own.title,
+                _transfer(_study(own, preset=preset), other, given),
             )
             for preset, depth in (("macro-shallow", 1), ("macro-deep", 2))
             for given in range(depth + 1)
@@ -213,12 +216,11 @@ EXPERIMENTS = {
     ),
     "departures": Experiment(
         "What each departure from the paper is worth",
-        "Each row undoes one departure of the preset above it.",
+        "512 codewords a layer. Each row undoes one departure of the preset above it.",
         "Setup",
         [
-            Cell(name, protocol.title, Setup(protocol, preset, settings, FEW))
+            Cell(name, CALTECH_30.title, _study(CALTECH_30, *settings, preset=preset))
             for name, (preset, settings) in _DEPARTURES.items()
-            for protocol in BOTH
         ],
     ),
 }

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,4 +32,4 @@ def csv_table(location: str) -> Iterator[Callable[[Sequence[object]], None]]:
         with files.writing(location) as file:
             # Excel reads UTF-8 only after this mark, which plain ASCII can do without.
             file.write(b"" if is_ascii else codecs.BOM_UTF8)
-            file.writelines(rows.buffer)
+            shutil.copyfileobj(rows.buffer, file)
