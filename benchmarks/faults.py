@@ -181,7 +181,8 @@ class Trials:
 
     def schedule(self) -> str:
         filesystem, _ = files.locate(IMAGES)
-        filesystem.copy(f"{IMAGES}/", "s3://hbow/growing/", recursive=True)
+        for url in self.found("images/*/*"):
+            files.write(url.replace(IMAGES, "s3://hbow/growing"), files.read(url))
         folder, out = min(self.source.iterdir()), self.home / "schedule"
         serve = ["serve", "s3://hbow/growing", *self.remote("schedule")[2:], "--cron", "* * * * *"]
         with self.started([*serve, "--set", "shard_images=10"]) as server:

@@ -58,6 +58,9 @@ class Layer(Section):
     centring: bool = Field(
         default=True, description="Centre the units in each update. Not in the paper."
     )
+    clip: float = Field(
+        default=3.0, gt=0, description="A longer gradient is cut to this length. Not in the paper."
+    )
     weight_decay: float = Field(default=0.0, ge=0, le=1, description="l2 penalty on the weights.")
     regulariser: Literal["joint", "sparse", "selective", "mean", "none"] = Field(
         default="joint", description="Rank targets of Eq. 13 on both axes or one; `mean` is Eq. 12."

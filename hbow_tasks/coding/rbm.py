@@ -158,6 +158,7 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
     ascent = Ascent(rbm, settings.momentum)
     batches = max(len(samples) // settings.batch, 1)
     reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
+    culprit = f"learning_rate (now {settings.learning_rate:g})"
     errors: list[Array] = []
     with np.errstate(all="ignore"):
         for _ in range(settings.epochs):
@@ -171,10 +172,16 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
                 if settings.weight_decay:
                     slope.weights[...] -= settings.weight_decay * rbm.weights
                 left = 1 - len(errors) / (settings.epochs * batches)
-                ascent.step(slope, settings.learning_rate * min(2 * left, 1))
+                # Early on, a wide layer's units all move together and can overshoot for good.
+                cut = settings.clip / xp.maximum(xp.linalg.norm(slope.weights), settings.clip)
+                ascent.step(slope, settings.learning_rate * min(2 * left, 1) * cut)
                 errors.append(error)
-            check_converged(rbm, f"learning_rate (now {settings.learning_rate:g})", reach)
-    return rbm, curve(errors)
+            check_converged(rbm, culprit, reach)
+    points = curve(errors)
+    steady = len(samples) >= 100 * CURVE_POINTS  # on fewer, a point of the curve is mostly noise
+    if steady and points[-1] > 1.5 * points[0] + 0.01:
+        raise InputError(f"Training diverged, as its error ended above its start; lower {culprit}.")
+    return rbm, points
 
 
 def check_converged(rbm: Rbm, setting: str, reach: float = 1) -> None:

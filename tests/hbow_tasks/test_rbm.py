@@ -122,7 +122,7 @@ def samples():
 def test_training_lowers_the_error(samples, regulariser):
     layer = Layer(codewords=40, epochs=30, learning_rate=0.5, regulariser=regulariser)
     _, curve = rbm.train(samples, 1 / 255, layer, seed=0)
-    assert curve[-1] < 0.7 * curve[0]
+    assert curve[-1] < 0.8 * curve[0]
 
 
 def test_regularisers_make_codes_sparser(samples):
@@ -137,3 +137,13 @@ def test_regularisers_make_codes_sparser(samples):
 def test_divergence_stops_with_the_cause(samples, rate):
     with pytest.raises(InputError, match=r"diverged.*learning_rate"):
         rbm.train(samples, 1 / 255, Layer(codewords=8, learning_rate=rate), seed=0)
+
+
+def test_clipping_tames_a_high_rate_and_a_wrecked_layer_is_refused():
+    rng = np.random.default_rng(0)
+    blocks = np.repeat(rng.random((5000, 8)) < 0.2, 64, axis=1).astype("f")
+    correlated = (rng.random((5000, 1)) ** 3 * rng.random((5000, 512))).astype("f")
+    clipped, free = (Layer(codewords=256, learning_rate=8.0, batch=64, clip=c) for c in (3.0, 1e9))
+    assert rbm.train(blocks, 1.0, clipped, 0)[1][-1] < rbm.train(blocks, 1.0, free, 0)[1][-1] / 2
+    with pytest.raises(InputError, match="error ended above its start"):
+        rbm.train(correlated, 1.0, free, 0)
