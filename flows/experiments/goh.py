@@ -185,8 +185,8 @@ EXPERIMENTS = {
     ),
     "transfer": Experiment(
         "Fig. 8: layers learned on the other data set",
-        "256 codewords in the top layer. The paper finds that a first layer transfers without loss, and a "
-        "second does not.",
+        "256 codewords in the top layer. The paper finds that a first layer transfers without "
+        "loss, and a second does not.",
         "Setup",
         [
             Cell(
