@@ -3,7 +3,6 @@
 import codecs
 import csv
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,4 +31,4 @@ def csv_table(location: str) -> Iterator[Callable[[Sequence[object]], None]]:
         with files.writing(location) as file:
             # Excel reads UTF-8 only after this mark, which plain ASCII can do without.
             file.write(b"" if is_ascii else codecs.BOM_UTF8)
-            shutil.copyfileobj(rows.buffer, file)
+            file.writelines(line.encode() for line in rows)
