@@ -1,13 +1,15 @@
 """Jobs as Prefect tasks on dask workers."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import dask
-from distributed import Client, KilledWorker, as_completed
+from distributed import Client, KilledWorker
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
@@ -20,6 +22,9 @@ from hbow_tasks.backend import Device
 from hbow_tasks.errors import HbowError
 from hbow_tasks.stages.run import Job
 from storage.errors import DamagedError
+
+POLL_SECONDS = 0.05
+POLLS_A_PLACEMENT = 40
 
 
 # The store is the cache.
@@ -47,36 +52,50 @@ class FanOut:
 
     def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
         get_run_logger().info("%s: %d tasks to compute", stage, len(jobs))
-        stage_task = work.with_options(name=stage)
-        stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
-        with dask.annotate(**self._placement(on_device)):
-            futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
-        waiting = {future.wrapped_future: future for future in futures}
-        try:
-            with progress_bar(stage, len(jobs)) as advance:
-                for done in as_completed(waiting, loop=self.client.loop):
-                    waiting[done].result()  # or a failure would pass unseen
+        results: dict[int, Any] = {}
+        with progress_bar(stage, len(jobs)) as advance:
+            while left := {i: job for i, job in enumerate(jobs) if i not in results}:
+                for number, result in self._while_placed(stage, left, on_device):
+                    results[number] = result
                     advance(1)
-            return [future.result() for future in futures]
+        return [results[number] for number in range(len(jobs))]
+
+    def _while_placed(
+        self, stage: str, jobs: Mapping[int, Job], on_device: bool
+    ) -> Iterator[tuple[int, Any]]:
+        """Results as they come. Ends early if the jobs now belong on other workers."""
+        stage_task, placement = work.with_options(name=stage), self._placement(on_device)
+        stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
+        with dask.annotate(**placement):
+            futures = {i: self.runner.submit(stage_task, {"job": job}) for i, job in jobs.items()}
+        waiting = {future.wrapped_future: number for number, future in futures.items()}
+        try:
+            for poll in count(1):
+                named = "workers" in placement and poll % POLLS_A_PLACEMENT == 0
+                if not waiting or (named and placement != self._placement(on_device)):
+                    return
+                time.sleep(POLL_SECONDS)
+                for done in [future for future in waiting if future.done()]:
+                    number = waiting.pop(done)
+                    yield number, futures[number].result()
         except KilledWorker:
             raise HbowError(
                 f"Workers keep dying in the stage '{stage}', most likely for lack of memory; "
                 "use fewer --workers or --set shard_images=128."
             ) from None
         except DamagedError:
-            for future in futures:  # what they finish is kept for the next attempt
+            for future in futures.values():  # what they finish is kept for the next attempt
                 future.wait()
             raise
         finally:
             self.client.cancel(list(waiting))
 
     def _placement(self, on_device: bool) -> dict[str, Any]:
+        """dask cannot ask for the lack of a resource, so other work names its workers."""
         if on_device and self.device == "gpu":
             return {"resources": {cluster.GPU: 1}}
-        if cluster.workers(self.client, with_gpu=True):
-            others = cluster.workers(self.client, with_gpu=False)
-            return {"workers": others, "allow_other_workers": True} if others else {}
-        return {}
+        others = cluster.workers(self.client, with_gpu=False)
+        return {"workers": others} if others and cluster.workers(self.client, with_gpu=True) else {}
 
 
 @contextmanager

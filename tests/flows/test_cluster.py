@@ -225,6 +225,27 @@ def test_gpu_jobs_go_to_gpu_workers_and_others_do_not(scheduler, prefect_url, tm
     assert on_device == {"gpu"} and elsewhere <= {"a", "b"}
 
 
+def test_jobs_move_when_the_only_cpu_worker_dies(prefect_url, tmp_path):
+    def name():
+        if get_worker().name == "cpu":
+            os._exit(1)
+        return get_worker().name
+
+    @flow
+    def route(address):
+        with fan_out(address, "cpu") as executor:
+            return executor.map("route", [Job("name", name)], on_device=False)
+
+    with (
+        servers.dask_cluster(tmp_path, {"cpu": [], "gpu": ["--resources", "GPU=1"]}) as (
+            address,
+            workers,
+        ),
+        temporary_settings({PREFECT_API_URL: f"{prefect_url}/api"}),
+    ):
+        assert route(address) == ["gpu"] and workers["cpu"].wait(10) == 1
+
+
 def test_a_worker_that_joins_and_is_killed_changes_nothing(scheduler, where, tmp_path):
     data = write_folder(tmp_path / "data", 20, noise=600)
     run = [
