@@ -1,5 +1,7 @@
 """The `hbow` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -33,6 +35,9 @@ for command in (
 
 
 def main() -> None:
+    # Collecting among the imports' objects, and again at exit, slows every short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
