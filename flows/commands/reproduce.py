@@ -14,7 +14,7 @@ DATA_SETS = ("caltech101", "caltech256", "scenes15")
 @click.command()
 @click.argument("experiment", metavar="EXPERIMENT", type=click.Choice([*EXPERIMENTS, "all"]))
 @options.together(*(click.option(f"--{name}", metavar="DATA") for name in DATA_SETS))
-@click.option("--trials", type=click.IntRange(1, 1000), metavar="N", help="[10, or 3 if costly]")
+@click.option("--trials", type=click.IntRange(1, 1000), metavar="N", help="[10; fewer if costly]")
 @options.settings
 @options.seed
 @options.out("hbow-reproduce")

@@ -44,8 +44,9 @@ TABLE_IV = {
 BOTH = (CALTECH_30, SCENES)
 
 
-def _usual(protocol: Protocol, preset: str, *settings: str) -> Setup:
-    return Setup(protocol, preset, settings, FEW if preset.endswith(TUNED) else 10)
+def _usual(protocol: Protocol, preset: str) -> Setup:
+    tuned = 1 if protocol == CALTECH_15 else FEW  # each such trial encodes every image again
+    return Setup(protocol, preset, (), tuned if preset.endswith(TUNED) else 10)
 
 
 def _study(protocol: Protocol, *settings: str, preset: str = "sift-shallow") -> Setup:

@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,8 +43,8 @@ def _axes_of(measured: Measured) -> tuple[list[str], list[str]]:
 
 def _markdown(experiment: Experiment, measured: Measured, changes: Sequence[str]) -> str:
     rows, columns = _axes_of(measured)
-    counts = Counter(len(trials) for _, trials in measured.values() if trials)
-    usual = max(counts, default=0)
+    counts = sorted({len(trials) for _, trials in measured.values() if trials}, reverse=True)
+    marks = {count: "†" * rank for rank, count in enumerate(counts)}
 
     def text(cell: Cell, trials: list[float]) -> str:
         if not trials:
@@ -53,11 +52,12 @@ def _markdown(experiment: Experiment, measured: Measured, changes: Sequence[str]
         elif cell.less:
             ours = ", ".join(f"{gain:+.1f}" for gain in trials)
         else:
-            ours = f"{np.mean(trials):.1f} ± {np.std(trials):.1f}" + "†" * (len(trials) != usual)
+            spread = f" ± {np.std(trials):.1f}" * (len(trials) > 1)
+            ours = f"{np.mean(trials):.1f}{spread}{marks[len(trials)]}"
         return ours if cell.paper is None else f"{ours} ({cell.paper:{'+' * bool(cell.less)}.1f})"
 
-    notes = [experiment.note, f"{usual} trial{'s' * (usual > 1)}." * bool(usual)]
-    notes += [f"† {count} trials." for count in counts if count != usual]
+    notes = [experiment.note]
+    notes += [f"{mark} {n} trial{'s' * (n > 1)}.".strip() for n, mark in marks.items()]
     notes += ["The paper's figure is in brackets."] * any(c.paper for c, _ in measured.values())
     notes += [f"Changed for every cell: `{' '.join(changes)}`."] * bool(changes)
     table = [[experiment.rows, *columns], ["---"] * (len(columns) + 1)]

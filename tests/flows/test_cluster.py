@@ -174,7 +174,7 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
     options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(64, 64))]
     options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL)]
     table = hbow("reproduce", "codewords", *options).stdout
-    assert re.search(r"\| 2048 \| 100.0 ± 0.0 \(74.7\) \| not run \(84.2\) \|", table)
+    assert re.search(r"\| 2048 \| 100.0 \(74.7\) \| not run \(84.2\) \|", table)
     runs = [computed(results_in(run)) for run in (tmp_path / "out/runs").iterdir()]
     assert len(runs) == 5 and sum(map(bool, runs)) == 1  # --set made all five the same
     assert (tmp_path / "out/codewords.png").read_bytes().startswith(b"\x89PNG")
