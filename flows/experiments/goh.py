@@ -17,7 +17,7 @@ from flows.experiments.design import (
 FEW = 3  # trials, where each is costly or there are many cells
 TUNED = "-supervised"
 PLAIN = "pooling.competition=false"
-SMALL = 256  # codewords of the top layer in the studies
+SMALL = 512  # codewords of the top layer in the studies
 TABLE_II = {
     "sift-shallow": (66.5, 74.7, 84.2),
     "sift-shallow-supervised": (67.6, 75.6, 84.3),
@@ -117,7 +117,7 @@ EXPERIMENTS = {
     ),
     "baselines": Experiment(
         "Table II: other coders on the same descriptors",
-        "256 codewords and a patch every 16 pixels, as sparse coding is slow. The paper's figures "
+        "512 codewords and a patch every 16 pixels, as sparse coding is slow. The paper's figures "
         "are for denser patches, and for the baselines it cites other work.",
         "Coder",
         [
@@ -128,7 +128,7 @@ EXPERIMENTS = {
     ),
     "regularisation": Experiment(
         "Regularisers of the RBM",
-        "SIFT and 256 codewords, without competition.",
+        "SIFT and 512 codewords, without competition.",
         "Regulariser",
         [
             Cell(
@@ -164,7 +164,7 @@ EXPERIMENTS = {
     ),
     "mu": Experiment(
         "Fig. 10: the target mean μ",
-        "Macro features and 256 codewords, without competition. The paper's curve peaks between "
+        "Macro features and 512 codewords, without competition. The paper's curve peaks between "
         "0.02 and 0.1.",
         "μ",
         [
@@ -175,7 +175,7 @@ EXPERIMENTS = {
     ),
     "grid": Experiment(
         "Fig. 11: sparsity against selectivity",
-        "Caltech-101 with 15 a class; SIFT and 256 codewords, without competition. The paper's "
+        "Caltech-101 with 15 a class; SIFT and 512 codewords, without competition. The paper's "
         "surface peaks where the two are balanced.",
         "Sparsity μ",
         [
@@ -186,7 +186,7 @@ EXPERIMENTS = {
     ),
     "transfer": Experiment(
         "Fig. 8: layers learned on the other data set",
-        "256 codewords in the top layer. The paper finds that a first layer transfers without "
+        "512 codewords in the top layer. The paper finds that a first layer transfers without "
         "loss, and a second does not.",
         "Setup",
         [
@@ -217,7 +217,7 @@ EXPERIMENTS = {
     ),
     "departures": Experiment(
         "What each departure from the paper is worth",
-        "256 codewords in the top layer. Each row undoes one departure of the preset above it.",
+        "512 codewords in the top layer. Each row undoes one departure of the preset above it.",
         "Setup",
         [
             Cell(name, CALTECH_30.title, _study(CALTECH_30, *settings, preset=preset))
