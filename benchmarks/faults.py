@@ -8,7 +8,6 @@ import os
 import random
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,16 @@ from typing import Any
 from benchmarks.hosts import Network, network
 from storage import files
 from tests import servers
-from tests.harness import BIN, background, computed, hbow, predictions_in, results_in, wait_for
+from tests.harness import (
+    BIN,
+    background,
+    computed,
+    hbow,
+    listening,
+    predictions_in,
+    results_in,
+    wait_for,
+)
 from tests.pictures import as_options
 
 PER_CLASS = 24
@@ -34,11 +42,6 @@ SETTINGS = {
 PIPELINE = ["--preset", "sift-deep-supervised", "--trials", 2, *as_options(SETTINGS)]
 STAGES = ("describe", "train layer 1", "train layer 2", "fine-tune", "encode", "gram", "trial")
 IMAGES = "s3://hbow/images"
-
-
-def answers(host: str, port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
 
 
 class Trials:
@@ -61,14 +64,14 @@ class Trials:
             for path in sorted(folder.iterdir())[:PER_CLASS]:
                 files.write(f"{self.home}/images/{folder.name}/{path.name}", path.read_bytes())
                 files.write(f"{IMAGES}/{folder.name}/{path.name}", path.read_bytes())
-        wait_for(lambda: answers(self.hub, 4200))
+        wait_for(lambda: listening(4200, self.hub))
         hbow(*self.local("local", self.home / "store"))
         self.wanted = predictions_in(self.home / "local")
 
     def start_s3(self) -> None:
         command = servers.seaweed_command(self.net.folder / "s3", self.net.host("s3"), 8333)
         self.s3 = self.net.start("s3", command)
-        wait_for(lambda: answers(self.net.host("s3"), 8333))
+        wait_for(lambda: listening(8333, self.net.host("s3")))
         servers.make_bucket(self.endpoint)
 
     def add_worker(self) -> None:

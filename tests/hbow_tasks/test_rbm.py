@@ -122,7 +122,7 @@ def samples():
 def test_training_lowers_the_error(samples, regulariser):
     layer = Layer(codewords=40, epochs=30, learning_rate=0.5, regulariser=regulariser)
     _, curve = rbm.train(samples, 1 / 255, layer, seed=0)
-    assert curve[-1] < 0.8 * curve[0]
+    assert curve[-1] < (0.8 if regulariser == "mean" else 0.7) * curve[0]
 
 
 def test_regularisers_make_codes_sparser(samples):
