@@ -24,8 +24,9 @@ def publish_results(outcome: Outcome) -> None:
         ),
     ]
     create_markdown_artifact("\n".join(lines), key="accuracy")
-    for key, name in {"confusion-matrix": "confusion", "codewords": "codewords"}.items():
-        create_image_artifact(data_url(outcome.drawings[name].encode(), "image/svg+xml"), key=key)
+    for name, drawing in outcome.drawings.items():
+        key = {"confusion": "confusion-matrix"}.get(name, name)
+        create_image_artifact(data_url(drawing.encode(), "image/svg+xml"), key=key)
 
 
 def publish_skipped(skipped: Sequence[Skipped]) -> None:

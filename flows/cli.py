@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from flows.commands import fetch, inspect, learn, predict, reproduce
+from flows.commands import explain, fetch, inspect, learn, predict, reproduce
 from flows.commands.terminal import plain
 from hbow_tasks.errors import HbowError, InputError
 from storage.errors import StoreError
@@ -28,7 +28,7 @@ def hbow() -> None:
 
 
 for command in (
-    *(learn.demo, learn.run, learn.train, learn.serve, predict.predict),
+    *(learn.demo, learn.run, learn.train, learn.serve, predict.predict, explain.explain),
     *(inspect.presets, inspect.ui, inspect.store, fetch.fetch, reproduce.reproduce),
 ):
     hbow.add_command(command)

@@ -56,7 +56,7 @@ def carry_out(request: Request, scheduler: str, also_unscanned: Sequence[str] = 
 
 
 def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> Summary:
-    collection = collect(run, listing)
+    collection = collect(run, listing.without(request.leave_out))
     get_run_logger().info(
         "%d images in %d classes, %d skipped; device: %s",
         *(len(collection.images), len(collection.classes), len(collection.skipped)),
@@ -65,7 +65,7 @@ def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> S
     results = training = None
     if request.out:
         protocol = request.train_per_class, request.trials, request.keep_dictionary
-        evaluation = evaluate(run, collection, *protocol)
+        evaluation = evaluate(run, collection, *protocol, request.at_most)
         preset = request.pipeline.preset
         outcome = write_results(run, evaluation, preset, executor.device_name, request.out)
         artifacts.publish_results(outcome)

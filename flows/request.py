@@ -106,6 +106,10 @@ class Request(BaseModel):
         default=None, description="Where to write a model trained on all images."
     )
     train_per_class: int | None = Field(default=None, ge=1)
+    at_most: bool = Field(
+        default=False, description="A class too small for that trains on four fifths."
+    )
+    leave_out: list[str] = Field(default=[], description="Classes that take no part.")
     trials: int | None = Field(default=None, ge=1)
     keep_dictionary: bool = Field(
         default=False, description="Reuse the first dictionary of this data."

@@ -19,10 +19,10 @@ from hbow import _inputs
 from hbow._inputs import Picture
 from hbow_tasks import config_reader, presets
 from hbow_tasks.backend import resolve_device
+from hbow_tasks.classify import cnn_extra
 from hbow_tasks.config import Config
 from hbow_tasks.errors import InputError
 from hbow_tasks.model.trained import Featuriser, Model
-from hbow_tasks.pooling import normalised
 from hbow_tasks.stages import training
 from hbow_tasks.stages.collection import Collection, collect_sources
 from hbow_tasks.stages.prediction import load_model
@@ -74,6 +74,8 @@ class _Pipeline(BaseEstimator):
     @contextmanager
     def _run(self) -> Iterator[Run]:
         config, executor = self._resolved(), Threads(self._threads(), resolve_device(self.device))
+        if config.classifier == "cnn":
+            cnn_extra.require()
         with tempfile.TemporaryDirectory(prefix="hbow-") as scratch:
             store = Store.open(os.fspath(self.store or scratch))
             yield Run(store, config, executor, type(self).__name__)
@@ -162,8 +164,12 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
 class HbowTransformer(TransformerMixin, _Pipeline):
     """Turns images into signatures of unit length, for a classifier or search of your own.
 
-    Its parameters are those of `HbowClassifier`. Only a supervised preset reads `y`.
+    Its parameters are those of `HbowClassifier`. Only a supervised preset reads `y`. The
+    preset's classifier plays no part, so `cdv-knn` gives mean CD vectors in a pyramid.
     """
+
+    def _resolved(self) -> Config:
+        return config_reader.build(super()._resolved().model_dump(), {"classifier": "svm"})
 
     def fit(self, X: Iterable[Picture], y: Any = None) -> Self:
         pictures = X if isinstance(X, str | os.PathLike) else list(X)
@@ -182,4 +188,4 @@ class HbowTransformer(TransformerMixin, _Pipeline):
         """(images, n_features_out_) float32. An unreadable file raises a ValueError."""
         check_is_fitted(self, "n_features_out_")
         rows = self._each(X, self._featuriser.config, self._featuriser.signature)
-        return normalised(np.reshape(rows, (len(rows), self.n_features_out_)))
+        return np.array(rows, np.float32).reshape(len(rows), self.n_features_out_)

@@ -1,5 +1,6 @@
 """numpy or cupy: the maths takes its namespace from the arrays that it is given."""
 
+import os
 from functools import cache
 from importlib import import_module
 from typing import Any, Literal
@@ -10,6 +11,9 @@ from hbow_tasks.errors import InputError
 
 Array = Any  # a numpy or a cupy array
 Device = Literal["cpu", "gpu"]
+
+# cupy then multiplies float32 on tensor cores. Their 11 bits hold a byte, so codes stay exact.
+os.environ.setdefault("CUPY_TF32", "1")
 
 
 def namespace(array: Array) -> Any:

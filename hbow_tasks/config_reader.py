@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from hbow_tasks.config import Config
+from hbow_tasks.config import Channel, Config, Layer
 from hbow_tasks.errors import InputError
 from hbow_tasks.presets import PRESETS
 
 MAX_FILE_BYTES = 1_000_000
+_NEW = {"layers": Layer(), "channels": Channel()}  # what a key one past the end of a list adds
+_EVERY_KEY = Config(channels=[Channel()]).model_dump()
 
 
 def preset_settings(name: str) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def file_settings(path: str) -> dict[str, Any]:
 
 def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
     """`KEY=VALUE` with a TOML value; text needs no quotes."""
-    changes, defaults = {}, dict(flatten(Config().model_dump()))
+    changes, defaults = {}, dict(flatten(_EVERY_KEY))
     for assignment in assignments:
         key, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
@@ -102,18 +104,24 @@ def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
     branch: Any = tree
     for depth, name in enumerate(names := key.split(".")):
         step: Any = int(name) if isinstance(branch, list) and name.isdecimal() else name
-        if branch is tree["layers"] and step == len(branch):
-            branch.append(Config().layers[0].model_dump())
+        if depth and names[depth - 1] in _NEW and isinstance(branch, list) and step == len(branch):
+            branch.append(_NEW[names[depth - 1]].model_dump())
         steps = range(len(branch)) if isinstance(branch, list) else branch
         if not isinstance(branch, dict | list) or step not in steps:
-            raise _unknown(key, tree)
+            raise _unknown(key)
         if depth == len(names) - 1:
             branch[step] = list(value) if isinstance(value, tuple) else value
         branch = branch[step]
 
 
-def _unknown(key: str, tree: dict[str, Any]) -> InputError:
-    valid = nearest(key, [name for name, _ in flatten(tree)] + list(tree))
+def _unknown(key: str) -> InputError:
+    valid = nearest(first := _in_first_layer(key), [*dict(flatten(_EVERY_KEY)), *_EVERY_KEY])
+    if valid == first:
+        return InputError(
+            f"The config key '{key}' skips a number; lists count from 0, as in '{valid}'."
+        )
+    numbers = (part for part in key.split(".") if part.isdecimal())
+    valid = ".".join(next(numbers, "0") if part == "0" else part for part in valid.split("."))
     return InputError(f"Unknown config key '{key}'; the nearest valid one is '{valid}'.")
 
 
@@ -124,11 +132,11 @@ def _validate(settings: Mapping[str, Any]) -> Config:
         first = error.errors()[0]
     key, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
     if first["type"] == "extra_forbidden":
-        defaults = Config().model_dump()
-        defaults["layers"] *= len(settings["layers"]) if key.startswith("layers.") else 1
-        raise _unknown(key, defaults)
+        raise _unknown(key)
     if first["type"] == "value_error":
         raise InputError(f"The config is not valid: {problem}.")
+    if key.startswith("svm.C."):  # pydantic names the first branch of the union
+        key, problem = "svm.C", f'{problem}, or "auto"'
     if first["type"] == "model_type":
         problem = "Input should be a table of settings"
     if isinstance(first["input"], str) and first["type"] in ("int_type", "float_type", "bool_type"):

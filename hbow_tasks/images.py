@@ -1,4 +1,4 @@
-"""From a file's bytes, or an array, to the grey picture that a viewer would show."""
+"""From a file's bytes, or an array, to the picture that a viewer would show."""
 
 import hashlib
 import io
@@ -67,13 +67,14 @@ def digest(image: Image.Image) -> str:
     return hashlib.sha256(repr(image.size).encode() + pixels).hexdigest()[:32]
 
 
-def working_grey(image: Image.Image, settings: Images) -> np.ndarray:
-    """(height, width) uint8, at the size that is described."""
-    grey, scale = image.convert("L"), settings.max_side / max(image.size)
-    if scale < 1 or settings.enlarge:
-        width, height = (max(round(side * scale), 1) for side in grey.size)
-        grey = grey.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0)
-    return np.array(grey)
+def working(image: Image.Image, settings: Images, mode: str = "L") -> np.ndarray:
+    """(height, width) uint8, or with 3 planes for the mode RGB, at the size that is described."""
+    image, scale = image.convert(mode), settings.max_side / max(image.size)
+    if scale < 1 or settings.enlarge or settings.square:
+        sides = [max(round(side * scale), 1) for side in image.size]
+        width, height = [settings.max_side] * 2 if settings.square else sides
+        image = image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0)
+    return np.array(image)
 
 
 def _as_shown(image: Image.Image) -> Image.Image:

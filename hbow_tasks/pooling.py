@@ -1,22 +1,57 @@
-"""Max pooling in a spatial pyramid, and the compact signature that it gives."""
+"""Pooling over cells of a picture: a spatial pyramid, or Gaussian windows that overlap.
+
+Positions are first pooled in one fine grid, and every cell is made from that grid's cells.
+"""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from hbow_tasks.backend import Array, namespace
 from hbow_tasks.compiled import kernel
+from hbow_tasks.config import Pooling
 
 LOWEST = -(2.0**31)  # what a cell holds before any position falls in it
-SIGNATURE_STEPS = 127  # such a byte is the same signed or unsigned, as the Gram product needs
+FINE_CELLS_A_WINDOW = 3
 
 
-def finest_cells(rows: int, columns: int, grids: Sequence[int]) -> np.ndarray:
-    """For each position, its cell in the grid that every level of the pyramid is made of."""
-    side = math.lcm(*grids)
-    y, x = ((2 * np.arange(n) + 1) * side // (2 * n) for n in (rows, columns))
-    return (y[:, None] * side + x).ravel()
+def finest_side(settings: Pooling) -> int:
+    grids = settings.grids
+    return FINE_CELLS_A_WINDOW * max(grids) if settings.overlap else math.lcm(*grids)
+
+
+def finest_cells(rows: int, columns: int, side: int) -> np.ndarray:
+    """For each position, its cell of the fine grid."""
+    return (_cell_of(rows, side)[:, None] * side + _cell_of(columns, side)).ravel()
+
+
+def finest_boxes(rows: int, columns: int, side: int) -> np.ndarray:
+    """The same cells as (top, left, bottom, right) in positions; some may be empty."""
+    y, x = (np.searchsorted(_cell_of(n, side), np.arange(side + 1)) for n in (rows, columns))
+    corners = y[:-1, None], x[:-1], y[1:, None], x[1:]
+    return np.stack(np.broadcast_arrays(*corners), axis=2).reshape(-1, 4)
+
+
+def _cell_of(positions: int, side: int) -> np.ndarray:
+    return (2 * np.arange(positions) + 1) * side // (2 * positions)
+
+
+def profiles(settings: Pooling) -> list[np.ndarray]:
+    """For each level, (its cells, fine cells) weights along one axis."""
+    side = finest_side(settings)
+    offsets = [
+        (np.arange(side) + 0.5) * grid / side - np.arange(grid)[:, None] - 0.5
+        for grid in settings.grids
+    ]
+    if not settings.overlap:
+        return [(abs(offset) < 0.5).astype(np.float32) for offset in offsets]
+    bells = (np.exp(-0.5 * (offset / settings.overlap) ** 2) for offset in offsets)
+    return [np.where(bell < 1e-3, 0, bell).astype(np.float32) for bell in bells]
+
+
+def windows(settings: Pooling) -> np.ndarray:
+    """(cells of all levels, fine cells) weights."""
+    return np.concatenate([np.kron(profile, profile) for profile in profiles(settings)])
 
 
 def max_into(pooled: Array, cells: Array, values: Array) -> None:
@@ -35,29 +70,37 @@ def _max_into(pooled: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None
             best[word] = max(best[word], np.float32(new[word]))
 
 
-def pyramid(finest: Array, grids: Sequence[int]) -> Array:
-    """(images, finest cells, codewords) -> (images, cells of all levels x codewords)."""
-    side, (images, _, words) = math.lcm(*grids), finest.shape
-    levels = [
-        finest.reshape(images, grid, side // grid, grid, side // grid, words).max(axis=(2, 4))
-        for grid in grids
-    ]
-    return namespace(finest).concatenate([level.reshape(images, -1) for level in levels], axis=1)
+def pyramid(finest: Array, levels: list[np.ndarray]) -> Array:
+    """(images, fine cells, codewords) -> (images, cells x codewords): each cell's weighted max."""
+    images, side = len(finest), levels[0].shape[1]
+    pooled = []
+    for profile in levels:
+        down = weighted_max(finest.reshape(images, side, -1), profile)
+        across = weighted_max(down.reshape(images * len(profile), side, -1), profile)
+        pooled.append(across.reshape(images, -1))
+    return namespace(finest).concatenate(pooled, axis=1)
 
 
-def compact(pooled: Array) -> Array:
-    """Scale each row into bytes. Only its direction matters, as it is l2-normalised for use."""
-    xp = namespace(pooled)
-    largest = xp.maximum(pooled.max(axis=1, keepdims=True), 1e-30)
-    return (pooled / largest * SIGNATURE_STEPS + 0.5).astype(xp.uint8)
+def weighted_max_plainly(values: Array, weights: np.ndarray) -> Array:
+    """(a, n, b) non-negative values and (m, n) weights -> (a, m, b)."""
+    xp = namespace(values)
+    return xp.stack([(values * row[:, None]).max(axis=1) for row in xp.asarray(weights)], axis=1)
 
 
-def lengths(signatures: np.ndarray) -> np.ndarray:
-    """Exact, and 1 for a signature of zeros."""
-    squares = [np.square(row, dtype=np.uint16).sum(dtype=np.int64) for row in signatures]
-    return np.sqrt(np.maximum(squares, 1))
+def weighted_max(values: Array, weights: np.ndarray) -> Array:
+    if not isinstance(values, np.ndarray):
+        return weighted_max_plainly(values, weights)
+    pooled = np.zeros((len(values), len(weights), values.shape[2]), np.float32)
+    _weighted_max(values, weights, pooled)
+    return pooled
 
 
-def normalised(signatures: np.ndarray) -> np.ndarray:
-    """Compact signatures -> float32 rows of unit length."""
-    return signatures * (1 / lengths(signatures)[:, None]).astype(np.float32)
+@kernel
+def _weighted_max(values: np.ndarray, weights: np.ndarray, pooled: np.ndarray) -> None:
+    for outer in range(len(values)):
+        for cell in range(len(weights)):
+            for fine in range(weights.shape[1]):
+                best, new, weight = pooled[outer, cell], values[outer, fine], weights[cell, fine]
+                if weight:
+                    for word in range(len(best)):
+                        best[word] = max(best[word], weight * new[word])

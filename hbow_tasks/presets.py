@@ -30,3 +30,89 @@ PRESETS = _UNSUPERVISED | {
     )
     for name, (summary, base) in _UNSUPERVISED.items()
 }
+
+_BINARY_RBM = {
+    "coder": "cd",
+    "regulariser": "none",
+    "sparsity": 0.5,
+    "centring": False,
+    "learning_rate": 0.1,
+    "weight_decay": 0.0001,
+    "samples": 100_000,
+}
+
+
+def _rbm(codewords: int, mean: float, **settings: Any) -> dict[str, Any]:
+    return {
+        "codewords": codewords,
+        "sparsity": mean,
+        "selectivity": mean,
+        "samples": 60_000,
+    } | settings
+
+
+_LARGE = {"patch": 32, "smoothing": 1.2, "contrast": 0.01}
+_MIDDLE = {"patch": 24, "smoothing": 0.9}
+_TEXTURE = {"smoothing": 0.0, "contrast": 0.005, "root": True}
+_RESIDUAL = _rbm(64, 0.05, coder="residual", samples=100_000)
+_WIDE = {"grids": [3], "overlap": 0.55}
+_SHAPE = {
+    "descriptor": _LARGE,
+    "layers": [_RESIDUAL | _MACRO | {"code_length": 6144}],
+    "pooling": _WIDE,
+}
+_COLOUR = {
+    "weight": 1.0,
+    "descriptor": {"kind": "colour", "patch": 32},
+    "layers": [_rbm(256, 0.04)],
+    "pooling": {"grids": [3], "overlap": 0.75},
+}
+_CHOSEN = {"C": "auto", "bias": "shrunk"}
+_DEEP_RESIDUAL = {
+    "descriptor": _MIDDLE,
+    "layers": [_rbm(128, 0.08), _RESIDUAL | _MACRO | {"pool": 3, "gap": 3, "code_length": 6144}],
+    "pooling": _WIDE,
+}
+_FINE = {
+    "weight": 0.6,
+    "descriptor": _TEXTURE,
+    "layers": [_RESIDUAL],
+    "pooling": {"grids": [2], "overlap": 0.5},
+}
+_DEEP = {
+    "weight": 2.0,
+    "descriptor": {"step": 4},
+    "layers": [
+        _rbm(128, 0.08),
+        _rbm(2048, 0.01, pool=4, span=3, gap=3, stride=3, learning_rate=4.0),
+    ],
+    "pooling": {"grids": [4], "overlap": 0.8},
+}
+
+PRESETS |= {
+    "fast": Preset(
+        "The most accuracy for the least time: shape and colour",
+        _SHAPE | {"channels": [_COLOUR], "svm": _CHOSEN},
+    ),
+    "best": Preset(
+        "The highest accuracy: five channels of shape, texture and colour",
+        _SHAPE | {"channels": [_COLOUR, _FINE, _DEEP_RESIDUAL, _DEEP], "svm": _CHOSEN},
+    ),
+    "cdv-knn": Preset(
+        "Mean CD vectors of FREAK in selective-search regions, and a nearest-neighbour vote",
+        {
+            "classifier": "knn",
+            "descriptor": {"kind": "freak"},
+            "layers": [_BINARY_RBM | {"codewords": 100, "code_length": 512}],
+        },
+    ),
+    "cd-cnn": Preset(
+        "CD vectors of LBP8 at each pixel, and a small CNN; needs the `cnn` extra",
+        {
+            "classifier": "cnn",
+            "images": {"max_side": 256, "square": True},
+            "descriptor": {"kind": "lbp8", "step": 1},
+            "layers": [_BINARY_RBM | {"codewords": 2}],
+        },
+    ),
+}

@@ -58,13 +58,14 @@ def draw(
     labels: np.ndarray,
     may_train: Sequence[int],
     may_test: Sequence[int],
-    per_class: int | None,
+    per_class: int | np.ndarray | None,
     seed: int,
 ) -> Split:
     """Train on `per_class` pictures a class, or on all; test on what is not a copy of those."""
     train = distinct(digests, labels, may_train)
-    if per_class:
-        train = train[_rank_in_class(digests, labels, train, seed) < per_class]
+    if per_class is not None:
+        quotas = per_class[labels[train]] if isinstance(per_class, np.ndarray) else per_class
+        train = train[_rank_in_class(digests, labels, train, seed) < quotas]
     seen = {digests[i] for i in train}
     test = sorted((i for i in may_test if digests[i] not in seen), key=lambda i: digests[i])
     return Split(seed, train, np.array(test, int))

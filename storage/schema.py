@@ -21,15 +21,19 @@ RUNS = "runs"
 class Kind(StrEnum):
     # values (positions, length) uint8; facts list each image's grid, or why it has none
     DESCRIPTORS = "descriptors"
-    # for layer N, weights.N (inputs, codewords), hidden_bias.N and visible_bias.N, float32
+    # values (regions, 4) float32: top, left, bottom and right, as shares of the picture
+    REGIONS = "regions"
+    # for layer N, weights.N (inputs, codewords), hidden_bias.N and visible_bias.N, float32;
+    # a layer that codes by its gradient adds hidden_basis.N and visible_basis.N
     DICTIONARY = "dictionary"
-    # values (images, length) uint8, l2-normalised when used; facts list the images
+    # values (images, length) uint8 or int8, l2-normalised when used, or for regions
+    # (regions, length + 4) float16, each ending in its box; facts list the images
     SIGNATURES = "signatures"
     # cosines (images of a stripe, images up to its end) float32
     GRAM = "gram"
     # scores (test images, classes) float32
     TRIAL = "trial"
-    # weights (length, classes) and bias (classes,) float32
+    # scores, and the arrays that a model file holds of its classifier
     CLASSIFIER = "classifier"
     # content (bytes,) uint8: a model file, for workers to predict with
     MODEL = "model"

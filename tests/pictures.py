@@ -11,14 +11,25 @@ SMALL_DEEP = SMALL | {"layers.1.codewords": 24, "layers.1.samples": 1000, "layer
 SMALL_TUNING = {"fine_tuning.top_down_samples": 1024, "fine_tuning.backprop_samples": 4096}
 
 
+SMALL_CNN = {"images.max_side": 64, "cnn.width": 8, "cnn.batch": 4, "layers.0.samples": 3000}
+
+
 def small_settings(preset="sift-shallow"):
+    if preset == "cd-cnn":
+        return SMALL_CNN
+    if preset in ("fast", "best"):
+        config = config_reader.build(config_reader.preset_settings(preset))
+        keys = [key for key, _ in config_reader.flatten(config.model_dump()) if "layers" in key]
+        small = {"codewords": 16, "samples": 1000, "epochs": 3, "code_length": 256}
+        return {key: small[name] for key in keys if (name := key.rpartition(".")[2]) in small}
     settings = SMALL_DEEP if "deep" in preset else SMALL
     return settings | SMALL_TUNING if "supervised" in preset else settings
 
 
 def small_config(preset="sift-shallow", changes=None):
     settings = config_reader.preset_settings(preset)
-    return config_reader.build(settings, small_settings(preset) | (changes or {}))
+    small = config_reader.build(settings, small_settings(preset))
+    return config_reader.build(small.model_dump(), changes)
 
 
 def as_options(settings):

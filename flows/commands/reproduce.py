@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from flows.commands import options
-from flows.experiments.goh import EXPERIMENTS
+from flows.experiments import goh, sobczak
 from hbow_tasks.errors import InputError
 
 DATA_SETS = ("caltech101", "caltech256", "scenes15")
+EXPERIMENTS = goh.EXPERIMENTS | sobczak.EXPERIMENTS
 
 
 @click.command()
@@ -29,12 +30,14 @@ def reproduce(
 ) -> None:
     """Run an experiment of the papers, and set the results beside theirs.
 
-    A cell whose data set is not given is marked 'not run'. The same command resumes.
+    A cell whose data set is not given, or whose CNN lacks torch, is marked 'not run'. The same
+    command resumes.
     """
     from flows.experiments import presentation
     from flows.experiments.conduct import Conductor
     from flows.request import Where, checked_location
     from flows.services import services
+    from hbow_tasks.classify import cnn_extra
 
     named = {name: given.pop(name) for name in DATA_SETS}
     folders = {name: checked_location(data) for name, data in named.items() if data is not None}
@@ -42,6 +45,8 @@ def reproduce(
     conductor = Conductor(folders, out, where, trials, settings, seed)
     chosen = EXPERIMENTS if experiment == "all" else {experiment: EXPERIMENTS[experiment]}
     cells = [cell for each in chosen.values() for cell in each.cells]
+    if all(cell.setup.preset == "cd-cnn" for cell in cells):
+        cnn_extra.require()
     if not any(conductor.can_run(cell.setup) for cell in cells):
         needed = " or ".join(sorted({f"--{cell.setup.protocol.data}" for cell in cells}))
         raise InputError(f"'{experiment}' needs a data set; give {needed} with its folder.")
@@ -54,4 +59,4 @@ def reproduce(
     print(f"Tables, plots and each run's report are in {out}")
 
 
-reproduce.epilog = "\b\n" + "\n".join(f"{name:<15} {e.title}" for name, e in EXPERIMENTS.items())
+reproduce.epilog = "\b\n" + "\n".join(f"{name:<19} {e.title}" for name, e in EXPERIMENTS.items())

@@ -1,12 +1,20 @@
 """Carrying experiments out. The store holds what is finished, so a repeat resumes."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import get_args
 
 from flows import preflight
-from flows.experiments.design import Cell, Setup
+from flows.experiments.design import Cell, Measure, Setup, Timing
+from flows.experiments.timing import stage_times
 from flows.progress import say
 from flows.request import Pipeline, Request, Where
+from hbow_tasks.classify import cnn_extra
+from hbow_tasks.errors import UnreadableImageError
+from hbow_tasks.stages.collection import list_folder
+
+TIMED_PICTURES = 200
 
 
 @dataclass
@@ -17,9 +25,12 @@ class Conductor:
     trials: int | None
     settings: Sequence[str]
     seed: int | None
-    done: dict[Setup, list[float]] = field(default_factory=dict)
+    done: dict[Setup, list[dict[str, float]]] = field(default_factory=dict)
+    timed: dict[Setup, dict[str, float]] = field(default_factory=dict)
 
     def can_run(self, setup: Setup) -> bool:
+        if setup.preset == "cd-cnn" and not cnn_extra.installed():
+            return False
         return setup.protocol.data in self.folders and (
             not setup.donor or self.can_run(setup.donor)
         )
@@ -33,25 +44,41 @@ class Conductor:
             preflight.check(self._request(setup))
 
     def measure(self, cell: Cell, scheduler: str) -> list[float]:
-        """Each trial's figure, in percent; none if a data set is missing."""
+        """Each trial's figure; none if a data set, or torch, is missing."""
         if not self.can_run(cell.setup):
             return []
-        figures = self._accuracies(cell.setup, scheduler)
-        if cell.less:
-            others = self._accuracies(cell.less, scheduler)
-            return [ours - other for ours, other in zip(figures, others, strict=False)]
-        return figures
+        figures, base = self._figures(cell.setup, cell.measure, scheduler), cell.less or cell.over
+        if not base:
+            return figures
+        pairs = zip(figures, self._figures(base, cell.measure, scheduler), strict=False)
+        return [ours - other if cell.less else 100 * (ours / other - 1) for ours, other in pairs]
 
-    def _accuracies(self, setup: Setup, scheduler: str) -> list[float]:
+    def _figures(self, setup: Setup, measure: Measure, scheduler: str) -> list[float]:
+        if measure in get_args(Timing):
+            return [self._times(setup)[measure]]
+        return [100 * trial[measure] for trial in self._trials(setup, scheduler)]
+
+    def _trials(self, setup: Setup, scheduler: str) -> list[dict[str, float]]:
         from flows.pipeline import categorise
 
         if setup not in self.done:
             if setup.donor:
-                self._accuracies(setup.donor, scheduler)
+                self._trials(setup.donor, scheduler)
             say(f"\n{setup.protocol.title}: {setup.preset} {' '.join(setup.settings)}")
-            results = categorise(self._request(setup), scheduler).results or {}
-            self.done[setup] = [100 * trial["accuracy"] for trial in results["trials"]]
+            self.done[setup] = (categorise(self._request(setup), scheduler).results or {})["trials"]
         return self.done[setup]
+
+    def _times(self, setup: Setup) -> dict[str, float]:
+        if setup not in self.timed:
+            request = self._request(setup)
+            config, pictures = request.pipeline.resolve(), []
+            listing = list_folder(request.data, request.outputs).without(request.leave_out)
+            for image in listing.images[:: -(-len(listing.images) // TIMED_PICTURES)]:
+                with suppress(UnreadableImageError):  # the runs name such files
+                    pictures.append(listing.files[image.path].image(config.images.max_side))
+            classes = len({image.label for image in listing.images})
+            self.timed[setup] = stage_times(config, pictures, classes)
+        return self.timed[setup]
 
     def _request(self, setup: Setup) -> Request:
         sources = [
@@ -66,5 +93,7 @@ class Conductor:
             where=self.where,
             out=f"{self.out}/runs/{setup.folder}",
             train_per_class=setup.protocol.per_class,
+            at_most=setup.protocol.at_most,
+            leave_out=list(setup.protocol.leave_out),
             trials=self.trials or setup.trials,
         )

@@ -9,7 +9,14 @@ class Protocol(NamedTuple):
     data: str  # the option that names its folder
     per_class: int
     title: str
+    leave_out: tuple[str, ...] = ()  # classes
+    at_most: bool = False  # a class that is too small trains on four fifths
 
+
+Timing = Literal["descriptor_ms", "cd_layer_ms", "network_ms", "total_ms", "thousand_parameters"]
+Measure = (
+    Literal["accuracy", "overall", "top5", "mean_average_precision", "training_accuracy"] | Timing
+)
 
 CALTECH_15 = Protocol("caltech101", 15, "Caltech-101, 15")
 CALTECH_30 = Protocol("caltech101", 30, "Caltech-101, 30")
@@ -37,6 +44,8 @@ class Cell(NamedTuple):
     setup: Setup
     paper: float | None = None
     less: Setup | None = None  # report each trial's gain over this run instead
+    over: Setup | None = None  # or its change from this run, in percent of that
+    measure: Measure = "accuracy"
 
 
 class Experiment(NamedTuple):
@@ -45,3 +54,4 @@ class Experiment(NamedTuple):
     rows: str  # what the rows are
     cells: list[Cell]
     plot: Literal["bars", "lines", "grid", "trials"] = "bars"
+    unit: str = "accuracy, %"

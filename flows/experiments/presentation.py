@@ -3,12 +3,12 @@
 import io
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from flows.experiments.design import Cell, Experiment
+from flows.experiments.design import Cell, Experiment, Timing
 from storage import files
 
 FORMAT = 1
@@ -44,6 +44,7 @@ def _axes_of(measured: Measured) -> tuple[list[str], list[str]]:
 def _markdown(experiment: Experiment, measured: Measured, changes: Sequence[str]) -> str:
     rows, columns = _axes_of(measured)
     counts = sorted({len(trials) for _, trials in measured.values() if trials}, reverse=True)
+    timed = all(cell.measure in get_args(Timing) for cell, _ in measured.values())
     marks = {count: "†" * rank for rank, count in enumerate(counts)}
 
     def text(cell: Cell, trials: list[float]) -> str:
@@ -51,13 +52,19 @@ def _markdown(experiment: Experiment, measured: Measured, changes: Sequence[str]
             ours = "not run"
         elif cell.less:
             ours = ", ".join(f"{gain:+.1f}" for gain in trials)
+        elif cell.over:
+            ours = f"{np.mean(trials):+.1f}"
         else:
             spread = f" ± {np.std(trials):.1f}" * (len(trials) > 1)
             ours = f"{np.mean(trials):.1f}{spread}{marks[len(trials)]}"
-        return ours if cell.paper is None else f"{ours} ({cell.paper:{'+' * bool(cell.less)}.1f})"
+        return (
+            ours
+            if cell.paper is None
+            else f"{ours} ({cell.paper:{'+' * bool(cell.less or cell.over)}.1f})"
+        )
 
     notes = [experiment.note]
-    notes += [f"{mark} {n} trial{'s' * (n > 1)}.".strip() for n, mark in marks.items()]
+    notes += [f"{mark} {n} trial{'s' * (n > 1)}.".strip() for n, mark in marks.items() if not timed]
     notes += ["The paper's figure is in brackets."] * any(c.paper for c, _ in measured.values())
     notes += [f"Changed for every cell: `{' '.join(changes)}`."] * bool(changes)
     table = [[experiment.rows, *columns], ["---"] * (len(columns) + 1)]
@@ -106,7 +113,7 @@ def _draw_panel(panel: Any, experiment: Experiment, cells: list[tuple[Cell, list
     else:
         panel.errorbar(means, places, xerr=spreads, fmt="o", label="hbow")
     panel.plot(paper, places, "D", **theirs)
-    unit = "points gained" if experiment.plot == "trials" else "accuracy, %"
+    unit = "points gained" if experiment.plot == "trials" else experiment.unit
     panel.set(yticks=places, yticklabels=names, ylim=(len(cells) - 0.5, -0.5), xlabel=unit)
     panel.grid(axis="y", alpha=0.3)
 

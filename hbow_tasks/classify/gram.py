@@ -3,19 +3,26 @@
 import numpy as np
 
 from hbow_tasks.coding.byte_product import ByteProduct
-from hbow_tasks.pooling import lengths
+from hbow_tasks.signatures import Joint, lengths
 
 COLUMNS = 8192  # a slice of this width keeps sums inside int32 and float copies small
 
 
 def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(m, length) and (n, length) compact signatures -> (m, n) float64, exact."""
-    total = np.zeros((len(left), len(right)))
+    total, signed = np.zeros((len(left), len(right))), left.dtype == np.int8
     for start in range(0, left.shape[1], COLUMNS):
         part = slice(start, start + COLUMNS)
-        total += ByteProduct(right[:, part].view(np.int8))(left[:, part])
-    return total
+        unsigned = left[:, part].view(np.uint8) ^ 128 if signed else left[:, part]  # adds 128
+        total += ByteProduct(right[:, part].view(np.int8))(unsigned)
+    return total - 128 * right.sum(axis=1, dtype=np.int32).astype(float) if signed else total
 
 
 def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (dots(left, right) / np.outer(lengths(left), lengths(right))).astype(np.float32)
+
+
+def joint_cosines(joined: np.ndarray, joint: Joint) -> np.ndarray:
+    """Among the rows of joined signatures."""
+    parts = (share * cosines(joined[:, p], joined[:, p]) for p, share in zip(*joint, strict=True))
+    return np.asarray(sum(parts))

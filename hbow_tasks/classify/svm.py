@@ -12,18 +12,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbow_tasks.classify.gram import cosines
+from hbow_tasks.classify.gram import joint_cosines
 from hbow_tasks.compiled import kernel
-from hbow_tasks.pooling import normalised
+from hbow_tasks.signatures import Joint
 
-Reader = Callable[[np.ndarray], np.ndarray]  # rows -> their compact signatures
+Reader = Callable[[np.ndarray], np.ndarray]  # rows -> their joined compact signatures
 
-BIAS_SQUARED = 0.05  # the square of the constant feature that carries the bias
+FREE_BIAS = 0.05
+SHRUNK_BIAS = 0.3  # times the signatures' variance, over the images a class
 TOLERANCE = 0.01  # of the largest violation of a margin's optimality condition
 STREAM_TOLERANCE = 0.1  # each of its passes reads every signature
 MAX_PASSES = 300
 BLOCK = 128
-STREAM_BLOCK = 512
+STREAM_BLOCK = 256
 
 
 class Linear(NamedTuple):
@@ -34,70 +35,91 @@ class Linear(NamedTuple):
         return rows @ self.weights + self.bias
 
 
-def fit_gram(gram: np.ndarray, labels: np.ndarray, classes: int, cost: float) -> Linear:
+class Problem(NamedTuple):
+    labels: np.ndarray
+    classes: int
+    cost: float
+    shrunk: bool = False
+
+    def signs(self) -> np.ndarray:
+        return np.where(self.labels[:, None] == np.arange(self.classes), 1, -1).astype(np.float32)
+
+    def shares(self) -> np.ndarray:
+        """Of each image in the centre. A shrunk bias leans on it, so no class may outweigh."""
+        weights = 1 / np.bincount(self.labels)[self.labels] ** self.shrunk
+        return (weights / weights.sum()).astype(np.float32)
+
+    def bias_squared(self, centre_squared: float) -> float:
+        """The square of the constant feature that carries the bias."""
+        if not self.shrunk:
+            return FREE_BIAS
+        return SHRUNK_BIAS * max(1 - centre_squared, 1e-3) * self.classes / len(self.labels)
+
+
+def fit_gram(gram: np.ndarray, problem: Problem, tolerance: float = TOLERANCE) -> Linear:
     """Weights over the cosines with each training image. Overwrites `gram`."""
-    to_mean = gram.mean(axis=1)
-    _centre(gram, to_mean, to_mean.mean())
-    signs, duals = _signs(labels, classes), np.zeros((len(labels), classes), np.float32)
-    rng = np.random.default_rng(0)
+    shares, signs = problem.shares(), problem.signs()
+    to_centre = gram @ shares
+    bias_squared = problem.bias_squared(centre_squared := float(shares @ to_centre))
+    _centre(gram, to_centre, centre_squared + bias_squared)
+    duals, rng = np.zeros_like(signs), np.random.default_rng(0)
     for _ in range(MAX_PASSES):
         worst = 0.0
-        for block in _shuffled_blocks(len(labels), BLOCK, rng):
+        for block in _shuffled_blocks(len(gram), BLOCK, rng):
             scores, own = gram[block] @ duals, gram[block, block].copy()
             order = rng.permutation(len(own))
-            worst = max(worst, _descend(own, scores, signs[block], duals[block], cost, order))
-        if worst < TOLERANCE:
+            worst = max(
+                worst, _descend(own, scores, signs[block], duals[block], problem.cost, order)
+            )
+        if worst < tolerance:
             break
-    weights = duals - duals.mean(axis=0)
-    return Linear(weights, BIAS_SQUARED * duals.sum(axis=0) - to_mean @ weights)
+    weights = duals - np.outer(shares, duals.sum(axis=0))
+    return Linear(weights, bias_squared * duals.sum(axis=0) - to_centre @ weights)
 
 
-def primal(over_cosines: Linear, read: Reader, rows: np.ndarray) -> Linear:
+def primal(over_cosines: Linear, read: Reader, joint: Joint) -> Linear:
     """The same classifier as weights over a signature."""
-    weights = sum(
-        normalised(read(rows[block])).T @ over_cosines.weights[block]
-        for block in blocks(len(rows), STREAM_BLOCK)
-    )
-    return Linear(np.asarray(weights), over_cosines.bias)
+    return Linear(_weighted_sum(over_cosines.weights, read, joint), over_cosines.bias)
 
 
-def fit_stream(
-    read: Reader, rows: np.ndarray, labels: np.ndarray, classes: int, cost: float
-) -> Linear:
-    """Weights over a signature, holding one block of signatures at a time."""
-    parts = blocks(len(rows), STREAM_BLOCK)
-    mean = sum(normalised(read(rows[block])).sum(axis=0) for block in parts) / np.float32(len(rows))
-    signs, duals = _signs(labels, classes), np.zeros((len(labels), classes), np.float32)
-    weights, constant = (
-        np.zeros((np.size(mean), classes), np.float32),
-        np.zeros(classes, np.float32),
-    )
-    rng = np.random.default_rng(0)
+def fit_stream(read: Reader, joint: Joint, problem: Problem) -> Linear:
+    """Weights over a signature, from the first rows, holding one block of them at a time."""
+    centre, signs = _weighted_sum(problem.shares(), read, joint), problem.signs()
+    bias_squared = problem.bias_squared(centre_squared := float(centre @ centre))
+    weights = np.zeros((len(centre), problem.classes), np.float32)
+    duals, constant = np.zeros_like(signs), np.zeros(problem.classes, np.float32)
+    rng, rows = np.random.default_rng(0), np.arange(len(signs))
     for _ in range(MAX_PASSES):
         worst = 0.0
         for block in _shuffled_blocks(len(rows), STREAM_BLOCK, rng):
-            compact = read(rows[block])
-            own, centred = cosines(compact, compact), normalised(compact)
-            _centre(own, centred @ mean, np.dot(mean, mean))
-            centred -= mean
+            joined = read(rows[block])
+            own, centred = joint_cosines(joined, joint), joint.vectors(joined)
+            _centre(own, centred @ centre, centre_squared + bias_squared)
+            centred -= centre
             scores, before = centred @ weights + constant, duals[block].copy()
             violations = [
-                _descend(own, scores, signs[block], duals[block], cost, rng.permutation(len(own)))
-                for _ in range(3)
+                _descend(own, scores, signs[block], duals[block], problem.cost, order)
+                for order in (rng.permutation(len(own)) for _ in range(3))
             ]
             worst = max(worst, violations[0])
             weights += centred.T @ (duals[block] - before)
-            constant += BIAS_SQUARED * (duals[block] - before).sum(axis=0)
+            constant += bias_squared * (duals[block] - before).sum(axis=0)
         if worst < STREAM_TOLERANCE:
             break
-    return Linear(weights, constant - mean @ weights)
+    return Linear(weights, constant - centre @ weights)
 
 
-def stream_scores(linear: Linear, read: Reader, rows: np.ndarray) -> np.ndarray:
+def stream_scores(linear: Linear, read: Reader, joint: Joint, rows: np.ndarray) -> np.ndarray:
     scores = np.empty((len(rows), len(linear.bias)), np.float32)
     for block in blocks(len(rows), STREAM_BLOCK):
-        scores[block] = linear.scores(normalised(read(rows[block])))
+        scores[block] = linear.scores(joint.vectors(read(rows[block])))
     return scores
+
+
+def _weighted_sum(weights: np.ndarray, read: Reader, joint: Joint) -> np.ndarray:
+    rows = np.arange(len(weights))
+    parts = (joint.vectors(read(rows[b])).T @ weights[b] for b in blocks(len(rows), STREAM_BLOCK))
+    return np.asarray(sum(parts))
 
 
 def blocks(count: int, size: int) -> list[slice]:
@@ -109,13 +131,9 @@ def _shuffled_blocks(count: int, size: int, rng: np.random.Generator) -> Iterato
     return (parts[i] for i in rng.permutation(len(parts)))
 
 
-def _signs(labels: np.ndarray, classes: int) -> np.ndarray:
-    return np.where(labels[:, None] == np.arange(classes), 1, -1).astype(np.float32)
-
-
-def _centre(gram: np.ndarray, to_mean: np.ndarray, mean_squared: float) -> None:
-    gram -= to_mean[:, None]
-    gram -= to_mean - np.float32(mean_squared + BIAS_SQUARED)
+def _centre(gram: np.ndarray, to_centre: np.ndarray, constant: float) -> None:
+    gram -= to_centre[:, None]
+    gram -= to_centre - np.float32(constant)
 
 
 @kernel

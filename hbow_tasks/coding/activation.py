@@ -1,18 +1,38 @@
-"""From a layer's integer sums to its codes (Eq. 2), in one pass on a CPU."""
+"""From a layer's sums to its codes (Eq. 2), in one pass."""
 
 import numpy as np
 
 from hbow_tasks.backend import Array, namespace
-from hbow_tasks.coding.rbm import sigmoid
+from hbow_tasks.coding.gpu_kernels import fused
 from hbow_tasks.compiled import kernel
 
 f32 = np.float32
 
 
+def sigmoid(logits: Array) -> Array:
+    """Overwrites its argument. The floor keeps products clear of slow subnormal numbers."""
+    xp = namespace(logits)
+    xp.negative(logits, out=logits)
+    xp.minimum(logits, 30, out=logits)
+    xp.exp(logits, out=logits)
+    logits += 1
+    return xp.reciprocal(logits, out=logits)
+
+
+def probabilities(sums: Array, bias: Array) -> Array:
+    """The sigmoid of (rows, units) sums plus a bias. Only float32 takes the fast route."""
+    if sums.dtype != f32:
+        return sigmoid(sums + bias)
+    if not isinstance(sums, np.ndarray):
+        return fused("activate")(sums, f32(1), bias)
+    return activate(sums, np.ones(len(bias), f32), bias, competition=False)
+
+
 def compete(codes: Array) -> Array:
     """Give each position's code unit length, so that one codeword's gain is the others' loss."""
-    lengths = namespace(codes).sqrt((codes * codes).sum(axis=1, keepdims=True))
-    return codes / (lengths + 1e-20)
+    if isinstance(codes, np.ndarray):  # einsum needs no array of squares
+        return codes * (1 / (np.sqrt(np.einsum("ij,ij->i", codes, codes)) + 1e-20))[:, None]
+    return codes / (namespace(codes).linalg.norm(codes, axis=1, keepdims=True) + 1e-20)
 
 
 def activate_plainly(sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
@@ -22,7 +42,8 @@ def activate_plainly(sums: Array, scale: Array, bias: Array, competition: bool) 
 
 def activate(sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
     if not isinstance(sums, np.ndarray):
-        return activate_plainly(sums, scale, bias, competition)
+        codes = fused("activate")(sums, scale, bias)
+        return compete(codes) if competition else codes
     codes = np.empty(sums.shape, f32)
     _activate(np.ascontiguousarray(sums), scale, bias, competition, codes)
     return codes

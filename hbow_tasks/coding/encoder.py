@@ -1,6 +1,5 @@
 """Descriptors in, signatures out: the layers of a dictionary, with the pooling fused in."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -8,17 +7,22 @@ import numpy as np
 from hbow_tasks import pooling
 from hbow_tasks.backend import Array, Device, namespace, rows_that_fit, to_device, to_host
 from hbow_tasks.coding import baselines, overlap_product
-from hbow_tasks.coding.activation import activate, compete
+from hbow_tasks.coding.activation import activate, compete, sigmoid
 from hbow_tasks.coding.byte_product import ByteProduct, quantise
+from hbow_tasks.coding.gradient_coder import GradientCoder
+from hbow_tasks.coding.gradients import GradientRbm, Learned
 from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above, wire
-from hbow_tasks.coding.rbm import Rbm, sigmoid
+from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer
 from hbow_tasks.descriptors.dense_sift import UNIT
+from hbow_tasks.signatures import compact
 
 CODE_UNIT = 1 / 255  # codes pass from layer to layer as bytes
 
 
 def input_unit(config: Config, depth: int) -> float:
+    if config.descriptor.bits:
+        return 1
     return CODE_UNIT if depth else UNIT[config.descriptor.norm]
 
 
@@ -85,42 +89,60 @@ class Coder:
 
 
 class Encoder:
-    """Runs the first `len(dictionary)` layers of a config."""
+    """Runs the first `len(dictionary)` layers of one channel."""
 
-    def __init__(self, dictionary: Sequence[Rbm], config: Config, device: Device = "cpu") -> None:
-        self.device = device
+    def __init__(
+        self, dictionary: Sequence[Learned], config: Config, device: Device = "cpu"
+    ) -> None:
+        self.device: Device = "cpu" if config.descriptor.bits else device
         self.pooling = config.pooling
-        self.coders = [
-            Coder(rbm, config.layers[depth], input_unit(config, depth), device)
-            for depth, rbm in enumerate(dictionary)
-        ]
+        self.profiles = pooling.profiles(config.pooling)
+        self.coders: list[Coder] = []
+        self.gradient: GradientCoder | None = None
+        for depth, layer in enumerate(dictionary):
+            unit = input_unit(config, depth)
+            if isinstance(layer, GradientRbm):
+                self.gradient = GradientCoder(layer, config, unit, self.device)
+            else:
+                self.coders.append(Coder(layer, config.layers[depth], unit, self.device))
+        # The most that a position takes between layers: inputs, their joined copy, and codes.
+        self.position_bytes = max(
+            (2 * len(layer.weights) + len(layer.hidden_bias) for layer in dictionary), default=0
+        )
 
-    @property
-    def position_bytes(self) -> int:
-        """The most that a position takes between layers: inputs, their joined copy, and codes."""
-        return max(2 * coder.inputs + len(coder.bias) for coder in self.coders)
-
-    def signatures(self, descriptors: Sequence[np.ndarray]) -> np.ndarray:
-        """Grids of (rows, columns, length) uint8 -> (images, signature length) uint8."""
+    def below_top(self, descriptors: Sequence[np.ndarray]) -> list[Array]:
+        """The grids of bytes that the top layer reads."""
         grids = [to_device(grid, self.device) for grid in descriptors]
-        xp, (*lower, top) = namespace(grids[0]), self.coders
-        for coder in lower:
+        for coder in self.coders if self.gradient else self.coders[:-1]:
             shapes = [shape_above(grid, coder.layer) for grid in grids]
             ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
-            parts = xp.split(coder.code_bytes(coder.grid_sums(grids)), ends[:-1])
+            parts = namespace(grids[0]).split(coder.code_bytes(coder.grid_sums(grids)), ends[:-1])
             grids = [part.reshape(*shape, -1) for part, shape in zip(parts, shapes, strict=True)]
-        shapes = [shape_above(grid, top.layer) for grid in grids]
-        levels = self.pooling.grids
-        count = math.lcm(*levels) ** 2
-        cells = [i * count + pooling.finest_cells(*shape, levels) for i, shape in enumerate(shapes)]
+        return grids
+
+    def signatures(self, descriptors: Sequence[np.ndarray]) -> np.ndarray:
+        """Grids of (rows, columns, length) uint8 -> (images, signature length) bytes."""
+        grids = self.below_top(descriptors)
+        xp = namespace(grids[0])
+        if self.gradient:
+            return to_host(compact(xp.stack(list(map(self.gradient.pooled, grids))), signed=True))
+        top, side = self.coders[-1], pooling.finest_side(self.pooling)
+        cells = [
+            i * side**2 + pooling.finest_cells(*shape_above(grid, top.layer), side)
+            for i, grid in enumerate(grids)
+        ]
         finest = top.pool(
             top.grid_sums(grids),
             xp.asarray(np.concatenate(cells)),
-            count * len(grids),
+            side**2 * len(grids),
             self.pooling.competition,
         )
-        pooled = pooling.pyramid(finest.reshape(len(grids), count, -1), levels)
-        return to_host(pooling.compact(pooled))
+        pooled = pooling.pyramid(finest.reshape(len(grids), side**2, -1), self.profiles)
+        return to_host(compact(pooled))
+
+    def region_means(self, descriptors: np.ndarray, regions: np.ndarray) -> np.ndarray:
+        assert self.gradient, "the config's rules give `knn` a top layer of CD vectors"
+        return self.gradient.region_means(self.below_top([descriptors])[0], regions)
 
     def next_inputs(self, windows: np.ndarray, window: Window) -> np.ndarray:
         """What the layer above these would read: one row of bytes for each window."""

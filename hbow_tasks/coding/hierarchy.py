@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
 from hbow_tasks.backend import Device, to_device, to_host
-from hbow_tasks.coding import baselines, rbm
+from hbow_tasks.coding import baselines, gradients, rbm
 from hbow_tasks.coding.encoder import Encoder, input_unit
+from hbow_tasks.coding.gradients import GradientRbm, Learned
 from hbow_tasks.coding.neighbourhood import Window
 from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer
-from hbow_tasks.descriptors.dense_sift import LENGTH
+from hbow_tasks.descriptors.grids import unpacked
 from hbow_tasks.errors import InputError
 from hbow_tasks.splits import derive_seed, ranked
 
@@ -25,7 +27,7 @@ def images_to_sample(digests: Sequence[str], layer: Layer, seed: int) -> list[st
 def sample(
     grids: Iterable[tuple[int, np.ndarray]],
     count: int,
-    below: Sequence[Rbm],
+    below: Sequence[Learned],
     config: Config,
     seed: int,
     device: Device,
@@ -42,26 +44,44 @@ def sample(
 
 def learn_layer(
     samples: np.ndarray, depth: int, config: Config, seed: int, device: Device
-) -> tuple[Rbm, list[float]]:
+) -> tuple[Learned, list[float]]:
     layer, unit = config.layers[depth], input_unit(config, depth)
     if len(samples) < layer.codewords:
         raise InputError(
             f"The images give only {len(samples)} samples for {layer.codewords} codewords; add "
             f"images, or use --set layers.{depth}.codewords={len(samples) // 2 or 1}."
         )
-    if layer.coder != "rbm":
+    if bits := config.descriptor.bits:
+        samples = unpacked(samples, bits)
+    if layer.coder != "rbm" and not layer.codes_gradient:
         return baselines.learn(samples, unit, layer, seed), []
     learned, curve = rbm.train(to_device(samples, device), unit, layer, seed)
-    return Rbm(*map(to_host, learned)), curve
+    machine = Rbm(*map(to_host, learned))
+    if not layer.codes_gradient:
+        return machine, curve
+    some = samples[:: math.ceil(len(samples) / gradients.BASIS_SAMPLES)] * np.float32(unit)
+    return gradients.with_bases(machine, some, layer), curve
 
 
-def shapes(config: Config) -> list[tuple[int, int]]:
-    """Of each layer's weights."""
-    below = [LENGTH] + [layer.codewords for layer in config.layers]
-    return [(below[i] * layer.span**2, layer.codewords) for i, layer in enumerate(config.layers)]
+def shapes(config: Config) -> list[list[tuple[int, ...]]]:
+    """Of the arrays of each layer, channel after channel."""
+    found = []
+    for channel in config.each_channel():
+        for depth, layer in enumerate(channel.layers):
+            inputs, words = channel.inputs(depth), layer.codewords
+            bases = zip((words, inputs), layer.kept(inputs), strict=True)
+            found.append(
+                [(inputs, words), (words,), (inputs,), *bases][: 3 + 2 * layer.codes_gradient]
+            )
+    return found
 
 
-def to_arrays(dictionary: Sequence[Rbm]) -> dict[str, np.ndarray]:
+def by_channel(dictionary: Sequence[Learned], config: Config) -> list[list[Learned]]:
+    layers = iter(dictionary)
+    return [list(islice(layers, len(channel.layers))) for channel in config.each_channel()]
+
+
+def to_arrays(dictionary: Sequence[Learned]) -> dict[str, np.ndarray]:
     return {
         f"{name}.{depth}": np.ascontiguousarray(array, np.float32)
         for depth, layer in enumerate(dictionary)
@@ -69,6 +89,7 @@ def to_arrays(dictionary: Sequence[Rbm]) -> dict[str, np.ndarray]:
     }
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray]) -> list[Rbm]:
+def from_arrays(arrays: Mapping[str, np.ndarray]) -> list[Learned]:
     depths = range(sum(name.startswith("weights.") for name in arrays))
-    return [Rbm(*(arrays[f"{name}.{depth}"] for name in Rbm._fields)) for depth in depths]
+    kinds = [GradientRbm if f"visible_basis.{depth}" in arrays else Rbm for depth in depths]
+    return [kind(*(arrays[f"{name}.{i}"] for name in kind._fields)) for i, kind in enumerate(kinds)]

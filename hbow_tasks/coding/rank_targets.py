@@ -9,9 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from hbow_tasks.backend import Array, namespace
+from hbow_tasks.backend import Array, namespace, to_device
+from hbow_tasks.coding.gpu_kernels import fused
+from hbow_tasks.compiled import kernel
 
 NEGLIGIBLE = 1e-3
+MOST_INSERTED = 64  # with more targets than this in a column, sorting is faster
+COLUMNS = 256  # their best few stay in the first cache
 
 
 @cache
@@ -21,36 +25,77 @@ def power_law(length: int, mean: float) -> np.ndarray:
     return targets[targets >= NEGLIGIBLE].astype(np.float32)
 
 
-def rank_targets(activations: Array, mean: float) -> Array:
-    """Eq. 13 along each row of non-negative activations."""
-    xp = namespace(activations)
+def sparse_targets(activations: Array, sparsity: float) -> Array:
+    """(samples, codewords), non-negative: few codewords answer each sample."""
+    if not isinstance(activations, np.ndarray):
+        return _on_gpu(activations, 1, sparsity)
     rows, length = activations.shape
-    law = power_law(length, mean)
-    index_bits = (1 << (length - 1).bit_length()) - 1
-    keys = activations.astype(xp.float32, order="C").view(xp.int32)
-    keys &= ~index_bits
-    keys |= xp.arange(length, dtype=xp.int32)
-    if xp is np:  # cupy would partition a row at a time
-        keys.partition(length - len(law), axis=1)
-        keys = keys[:, -len(law) :]
-    winners = xp.sort(keys, axis=1)[:, -len(law) :] & index_bits
-    targets = xp.zeros(rows * length, activations.dtype)
-    targets[winners + length * xp.arange(rows)[:, None]] = xp.asarray(law)
+    law, index_bits = power_law(length, sparsity), _index_bits(length)
+    keys = np.ascontiguousarray(activations, np.float32).view(np.int32) & ~index_bits
+    keys |= np.arange(length, dtype=np.int32)
+    keys.partition(length - len(law), axis=1)
+    winners = np.sort(keys[:, -len(law) :], axis=1) & index_bits
+    targets = np.zeros(rows * length, activations.dtype)
+    targets[winners + length * np.arange(rows)[:, None]] = law
     return targets.reshape(rows, length)
 
 
-def sparse_targets(activations: Array, sparsity: float) -> Array:
-    """(samples, codewords): few codewords answer each sample."""
-    return rank_targets(activations, sparsity)
-
-
 def selective_targets(activations: Array, selectivity: float) -> Array:
-    """(samples, codewords): each codeword answers few samples."""
-    return rank_targets(activations.T, selectivity).T
+    """(samples, codewords), non-negative: each codeword answers few samples."""
+    return _add_selective(namespace(activations).zeros_like(activations), activations, selectivity)
 
 
 def joint_targets(activations: Array, sparsity: float, selectivity: float) -> Array:
     """Selective, then sparse. The first ranking leaves many ties; the activation breaks them."""
-    ranked = activations * NEGLIGIBLE
-    ranked += selective_targets(activations, selectivity)
-    return sparse_targets(ranked, sparsity)
+    return sparse_targets(
+        _add_selective(activations * NEGLIGIBLE, activations, selectivity), sparsity
+    )
+
+
+def _add_selective(total: Array, activations: Array, selectivity: float) -> Array:
+    law = power_law(len(activations), selectivity)
+    if not isinstance(activations, np.ndarray):
+        total += _on_gpu(activations, 0, selectivity)
+    elif len(law) > MOST_INSERTED:
+        total += sparse_targets(activations.T, selectivity).T
+    else:
+        bits = np.ascontiguousarray(activations, np.float32).view(np.int32)
+        _add_by_insertion(bits, np.int32(_index_bits(len(bits))), law, total)
+    return total
+
+
+def _index_bits(length: int) -> int:
+    return (1 << (length - 1).bit_length()) - 1
+
+
+@kernel
+def _add_by_insertion(
+    bits: np.ndarray, index_bits: np.int32, law: np.ndarray, total: np.ndarray
+) -> None:
+    """Each row sinks through every column's best few at once, which needs no transpose."""
+    for start in range(0, bits.shape[1], COLUMNS):
+        width = min(COLUMNS, bits.shape[1] - start)
+        best, sinking = np.full((len(law), width), -1, np.int32), np.empty(width, np.int32)
+        for row in range(len(bits)):
+            source = bits[row, start:]
+            for x in range(width):
+                sinking[x] = source[x] & ~index_bits | np.int32(row)
+            for rank in range(len(law)):
+                for x in range(width):
+                    held, new = best[rank, x], sinking[x]
+                    best[rank, x], sinking[x] = max(held, new), min(held, new)
+        for rank in range(len(law)):
+            for x in range(width):
+                total[best[rank, x] & index_bits, start + x] += law[len(law) - 1 - rank]
+
+
+def _on_gpu(activations: Array, axis: int, mean: float) -> Array:
+    xp, length = namespace(activations), activations.shape[axis]
+    values, law = xp.ascontiguousarray(activations, xp.float32), _law_on_gpu(length, mean)
+    stride = 1 if axis else values.shape[1]
+    return fused("rank_targets")(values, length, stride, law, len(law), xp.empty_like(values))
+
+
+@cache
+def _law_on_gpu(length: int, mean: float) -> Array:
+    return to_device(power_law(length, mean), "gpu")

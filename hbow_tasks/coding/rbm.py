@@ -1,4 +1,4 @@
-"""The restricted Boltzmann machine of Goh et al., a function an equation, on numpy or cupy."""
+"""The restricted Boltzmann machine, on numpy or cupy: a function an equation of Goh et al."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hbow_tasks.backend import Array, namespace
+from hbow_tasks.coding.activation import probabilities
+from hbow_tasks.coding.gpu_kernels import fused
 from hbow_tasks.coding.rank_targets import joint_targets, selective_targets, sparse_targets
 from hbow_tasks.config import Layer
 from hbow_tasks.errors import InputError
@@ -20,53 +22,54 @@ class Rbm(NamedTuple):
     visible_bias: Array
 
 
-def sigmoid(logits: Array) -> Array:
-    """Overwrites its argument. The floor keeps products clear of slow subnormal numbers."""
-    xp = namespace(logits)
-    xp.negative(logits, out=logits)
-    xp.minimum(logits, 30, out=logits)
-    xp.exp(logits, out=logits)
-    logits += 1
-    return xp.reciprocal(logits, out=logits)
-
-
 def encode(rbm: Rbm, visible: Array) -> Array:
     """Eq. 2."""
-    logits = visible @ rbm.weights
-    logits += rbm.hidden_bias
-    return sigmoid(logits)
+    return probabilities(visible @ rbm.weights, rbm.hidden_bias)
 
 
 def decode(rbm: Rbm, hidden: Array) -> Array:
     """Eq. 7."""
-    return sigmoid(hidden @ rbm.weights.T + rbm.visible_bias)
+    return probabilities(hidden @ rbm.weights.T, rbm.visible_bias)
+
+
+def gibbs(rbm: Rbm, hidden: Array, steps: int) -> tuple[Array, Array]:
+    """The visible and hidden probabilities after so many steps down and up again."""
+    for _ in range(steps):
+        visible = decode(rbm, hidden)
+        hidden = encode(rbm, visible)
+    return visible, hidden
 
 
 def statistics(visible: Array, hidden: Array, weight: float | Array) -> Rbm:
     """The weighted sums of x z, z and x whose differences make Eq. 6, 8, 11, 14 and 16."""
     xp = namespace(visible)
-    weight = xp.broadcast_to(xp.asarray(weight, dtype=visible.dtype), len(visible))
+    weight = (
+        xp.full(len(visible), weight, visible.dtype)
+        if np.isscalar(weight)
+        else weight.astype(visible.dtype)
+    )
     weighted = visible * weight[:, None]
     return Rbm(weighted.T @ hidden, weight @ hidden, weighted.sum(axis=0))
 
 
 def gradient(data: Array, positive: Array, model: Array, negative: Array) -> Rbm:
-    """<x z> of the data less <x z> of the model (Eq. 6), as one product."""
-    xp = namespace(data)
-    signs = xp.concatenate([xp.ones(len(data)) / len(data), -xp.ones(len(model)) / len(model)])
-    return statistics(xp.concatenate([data, model]), xp.concatenate([positive, negative]), signs)
+    """<x z> of the data less <x z> of the model (Eq. 6)."""
+    slope = statistics(data, positive, 1 / len(data))
+    for part, other in zip(slope, statistics(model, negative, 1 / len(model)), strict=True):
+        part -= other
+    return slope
 
 
 def contrastive_divergence(
-    rbm: Rbm, data: Array, hidden: Array, positive: Array
+    rbm: Rbm, data: Array, hidden: Array, positive: Array, steps: int = 1
 ) -> tuple[Rbm, Array]:
     """Eq. 8 where `positive` is `hidden`, Eq. 11 and 16 where it is mixed with targets.
 
-    One Gibbs step on probabilities. Also returns the mean squared reconstruction error.
+    The Gibbs steps use probabilities. Also returns the mean squared reconstruction error.
     """
-    reconstruction = decode(rbm, hidden)
+    reconstruction, negative = gibbs(rbm, hidden, steps)
     error = ((data - reconstruction) ** 2).sum() / len(data)
-    return gradient(data, positive, reconstruction, encode(rbm, reconstruction)), error
+    return gradient(data, positive, reconstruction, negative), error
 
 
 def centred(slope: Rbm, mean_visible: Array, mean_hidden: Array) -> Rbm:
@@ -87,6 +90,8 @@ def centred(slope: Rbm, mean_visible: Array, mean_hidden: Array) -> Rbm:
 
 def towards(hidden: Array, targets: Array, share: float) -> Array:
     """The positive phase of Eq. 11: gamma <x z>_data + eta <x z>_target is linear in z."""
+    if not isinstance(hidden, np.ndarray):
+        return fused("towards")(hidden, targets, hidden.dtype.type(share))
     mixed = targets - hidden
     mixed *= share
     mixed += hidden
@@ -129,10 +134,13 @@ class Ascent:
     def step(self, slope: Rbm, rate: float) -> None:
         """Overwrites `slope`."""
         for part, velocity, change in zip(self.rbm, self.velocity, slope, strict=True):
-            change *= rate
-            velocity *= self.momentum
-            velocity += change
-            part += velocity
+            if isinstance(part, np.ndarray):
+                change *= rate
+                velocity *= self.momentum
+                velocity += change
+                part += velocity
+            else:
+                fused("ascend")(change, rate, self.momentum, velocity, part)
 
 
 def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Generator) -> Rbm:
@@ -166,7 +174,9 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
                 data = samples[rows].astype(xp.float32) * unit
                 hidden = encode(rbm, data)
                 positive = regularised(hidden, settings)
-                slope, error = contrastive_divergence(rbm, data, hidden, positive)
+                slope, error = contrastive_divergence(
+                    rbm, data, hidden, positive, settings.gibbs_steps
+                )
                 if settings.centring:
                     slope = centred(slope, data.mean(axis=0), hidden.mean(axis=0))
                 if settings.weight_decay:

@@ -43,6 +43,8 @@ def dense_sift(grey: np.ndarray, settings: Descriptor) -> np.ndarray:
     descriptors = np.empty((rows, columns, LENGTH), np.uint8)
     contrast, l1, steps = f32(settings.contrast), settings.norm == "l1", f32(STEPS[settings.norm])
     _gather(cells, step // pitch, cell // pitch, contrast, l1, steps, descriptors)
+    if settings.root:
+        _take_roots(descriptors.reshape(-1, LENGTH))
     return descriptors
 
 
@@ -183,3 +185,16 @@ def _gather(
             scale *= steps
             for k in range(len(patch)):
                 out[row, column, k] = np.int32(min(patch[k] * scale + f32(0.5), f32(255)))
+
+
+@kernel
+def _take_roots(descriptors: np.ndarray) -> None:
+    """RootSIFT (Arandjelović and Zisserman), at the length that each descriptor had."""
+    for row in range(len(descriptors)):
+        bins, total, energy = descriptors[row], f32(1e-20), f32(0)
+        for k in range(len(bins)):
+            total += f32(bins[k])
+            energy += f32(bins[k]) * f32(bins[k])
+        scale = energy / total
+        for k in range(len(bins)):
+            bins[k] = np.int32(np.sqrt(f32(bins[k]) * scale) + f32(0.5))

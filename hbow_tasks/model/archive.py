@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hbow_tasks.coding import hierarchy
-from hbow_tasks.coding.rbm import Rbm
+from hbow_tasks.coding.gradients import Learned
 from hbow_tasks.config import Config
 from hbow_tasks.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Archive(NamedTuple):
     config: Config
-    dictionary: list[Rbm]
+    dictionary: list[Learned]
     header: dict[str, Any]
     arrays: dict[str, np.ndarray]
 
 
 def pack(
-    config: Config, dictionary: list[Rbm], arrays: Mapping[str, np.ndarray], **facts: Any
+    config: Config, dictionary: list[Learned], arrays: Mapping[str, np.ndarray], **facts: Any
 ) -> bytes:
     header = json.dumps({"format": FORMAT, "config": config.model_dump(), **facts}).encode()
     content = io.BytesIO()
@@ -43,7 +43,7 @@ def unpack(content: bytes, name: str) -> Archive:
                 )
             arrays = {member: members[member] for member in members if member != "header"}
         config, dictionary = Config.model_validate(header["config"]), hierarchy.from_arrays(arrays)
-        shapes = [layer.weights.shape for layer in dictionary]
+        shapes = [[array.shape for array in layer] for layer in dictionary]
         if shapes != hierarchy.shapes(config) or not all(
             np.isfinite(array).all() for array in arrays.values()
         ):

@@ -1,62 +1,77 @@
 """A trained pipeline: all that it takes to name the class of a new picture."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from hbow_tasks import images
+from hbow_tasks.classify import cnn_extra, knn
 from hbow_tasks.classify.calibration import softmax
-from hbow_tasks.classify.svm import Linear
+from hbow_tasks.coding import hierarchy
 from hbow_tasks.coding.encoder import Encoder
-from hbow_tasks.coding.rbm import Rbm
+from hbow_tasks.coding.gradients import Learned
 from hbow_tasks.config import Config
-from hbow_tasks.descriptors.dense_sift import dense_sift
+from hbow_tasks.descriptors.grids import grids
 from hbow_tasks.errors import InputError
 from hbow_tasks.model import archive
-from hbow_tasks.pooling import normalised
+from hbow_tasks.signatures import Joint
+
+Scorer = Callable[[Image.Image], np.ndarray]
 
 
 @dataclass
 class Featuriser:
-    """From a picture to its compact signature."""
+    """From a picture to its signature."""
 
     config: Config
-    dictionary: list[Rbm]
+    dictionary: list[Learned]  # the layers of all channels, in their order
 
     @cached_property
-    def encoder(self) -> Encoder:
-        return Encoder(self.dictionary, self.config)
+    def encoders(self) -> list[Encoder]:
+        layers = hierarchy.by_channel(self.dictionary, self.config)
+        return list(map(Encoder, layers, self.config.each_channel()))
+
+    @cached_property
+    def joint(self) -> Joint:
+        return Joint.of(self.config)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The encoder's weights are packed for this processor, so a copy packs its own."""
-        return {name: value for name, value in vars(self).items() if name != "encoder"}
+        """An encoder's weights are packed for this processor, so a copy packs its own."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def descriptors(self, image: Image.Image) -> list[np.ndarray]:
+        wanted = [self.config.descriptor, *(channel.descriptor for channel in self.config.channels)]
+        return grids(image, self.config.images, wanted)
 
     def signature(self, image: Image.Image) -> np.ndarray:
-        grey = images.working_grey(image, self.config.images)
-        return self.encoder.signatures([dense_sift(grey, self.config.descriptor)])[0]
+        """Float32, of unit length."""
+        pairs = zip(self.encoders, self.descriptors(image), strict=True)
+        return self.joint.vectors(Joint.join([encoder.signatures([g]) for encoder, g in pairs]))[0]
 
 
 @dataclass
 class Model(Featuriser):
     classes: list[Any]
-    linear: Linear
+    classifier: dict[str, np.ndarray]
     sharpness: float
     training: dict[str, Any]  # how many images it saw, and its estimated accuracy
 
+    @cached_property
+    def scores(self) -> Scorer:
+        """Raises a KeyError, TypeError or ValueError if the arrays do not fit the config."""
+        return {"svm": _svm, "knn": _knn, "cnn": _cnn}[self.config.classifier](self)
+
     def probabilities(self, image: Image.Image) -> np.ndarray:
-        signature = normalised(self.signature(image)[None])[0]
-        # einsum's order of addition, unlike BLAS's, does not change with the thread count.
-        scores = np.einsum("i,ic->c", signature, self.linear.weights) + self.linear.bias
-        return softmax(self.sharpness * scores.astype(np.float64))
+        return softmax(self.sharpness * self.scores(image).astype(np.float64))
 
     def to_bytes(self) -> bytes:
         return archive.pack(
             self.config,
             self.dictionary,
-            {"svm_weights": self.linear.weights, "svm_bias": self.linear.bias},
+            {f"{self.config.classifier}_{name}": array for name, array in self.classifier.items()},
             classes=self.classes,
             sharpness=self.sharpness,
             training=self.training,
@@ -67,11 +82,40 @@ class Model(Featuriser):
         config, dictionary, header, arrays = archive.unpack(content, name)
         if "classes" not in header:
             raise InputError(f"{name} holds a dictionary but no classifier; use `hbow train`.")
+        if config.classifier == "cnn":
+            cnn_extra.require()
+        prefix = f"{config.classifier}_"
+        own = {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}
         try:
-            linear = Linear(arrays["svm_weights"], arrays["svm_bias"])
-            facts = header["classes"], linear, float(header["sharpness"]), header["training"]
-            if linear.weights.shape == (config.signature_length, len(header["classes"])):
-                return cls(config, dictionary, *facts)
+            facts = header["classes"], own, float(header["sharpness"]), header["training"]
+            model = cls(config, dictionary, *facts)
+            _ = model.scores
         except (KeyError, TypeError, ValueError):
-            pass
-        raise archive.damaged(name)
+            raise archive.damaged(name) from None
+        return model
+
+
+def _svm(model: Model) -> Scorer:
+    weights, bias = model.classifier["weights"], model.classifier["bias"]
+    if weights.shape != (model.config.signature_length, len(model.classes)):
+        raise ValueError("the weights do not fit the config")
+    # einsum's order of addition, unlike BLAS's, does not change with the thread count.
+    return lambda image: np.einsum("i,ic->c", model.signature(image), weights) + bias
+
+
+def _knn(model: Model) -> Scorer:
+    from hbow_tasks.descriptors.regions import regions  # only this needs OpenCV
+
+    voter = knn.Voter(knn.Exemplars(**model.classifier), model.config.knn, len(model.classes))
+
+    def scores(image: Image.Image) -> np.ndarray:
+        (encoder,), (grid,) = model.encoders, model.descriptors(image)
+        return voter.scores([encoder.region_means(grid, regions(image, model.config.regions))])[0]
+
+    return scores
+
+
+def _cnn(model: Model) -> Scorer:
+    network = cnn_extra.cnn().Network(model.config, model.dictionary, len(model.classes))
+    network.adopt(model.classifier)
+    return lambda image: network.scores(np.stack(model.descriptors(image)))[0]

@@ -16,6 +16,7 @@ CONFUSIONS = 9
 THUMBNAILS = 4
 THUMBNAIL_SIDE = 140
 LONGEST_TABLE = 200
+SUSPECTS = 24
 
 
 class Prediction(NamedTuple):
@@ -25,16 +26,25 @@ class Prediction(NamedTuple):
     predicted: str
 
 
+class Explained(NamedTuple):
+    path: str
+    label: str
+    predicted: str
+    heat_map: Image.Image
+
+
 def page(
     title: str,
     results: Mapping[str, Any],
     predictions: Sequence[Prediction],
     drawings: Mapping[str, str],
+    explained: Sequence[Explained],
     picture: Callable[[str], Image.Image | None],
 ) -> str:
-    """`drawings` has the SVGs of `codewords` and `confusion`; `picture` opens a path."""
+    """`drawings` has the SVGs of `confusion` and perhaps `codewords`; `picture` opens a path."""
     per_class = results["per_class"]
     tested = {name: accuracy for name, accuracy in per_class.items() if accuracy is not None}
+    suspects = [(s, picture(s["path"])) for s in results["images"]["suspects"][:SUSPECTS]]
     return figures.render(
         "report.html",
         title=title,
@@ -44,10 +54,12 @@ def page(
         confusions=_worst_confusions(predictions, picture),
         conflicts=[group for group in results["images"]["duplicates"] if group["labels"][1:]],
         curves=[(name, figures.curve(values)) for name, values in results["curves"].items()],
-        shown=min(figures.CODEWORDS_SHOWN, results["config"]["layers"][0]["codewords"]),
+        explained=[(each, _embedded(each.heat_map)) for each in explained],
+        suspects=[(each, image and _thumbnail(image)) for each, image in suspects],
+        most_codewords=figures.CODEWORDS_SHOWN,
         config=tomli_w.dumps(results["config"]),
         most=LONGEST_TABLE,
-        **drawings,
+        **({"codewords": ""} | dict(drawings)),
     )
 
 
@@ -78,7 +90,12 @@ def _worst_confusions(
 
 
 def _thumbnail(image: Image.Image) -> str:
-    small, content = Image.fromarray(np.asarray(image)), io.BytesIO()  # without the file's metadata
+    small = Image.fromarray(np.asarray(image))  # without the file's metadata
     small.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    small.save(content, "JPEG", quality=80)
+    return _embedded(small)
+
+
+def _embedded(image: Image.Image) -> str:
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=80)
     return data_url(content.getvalue(), "image/jpeg")

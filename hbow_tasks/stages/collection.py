@@ -23,6 +23,10 @@ class Listing(NamedTuple):
     files: dict[str, File]
     skipped: list[Skipped]
 
+    def without(self, classes: Sequence[str]) -> "Listing":
+        unwanted = {name.casefold() for name in classes}
+        return self._replace(images=[i for i in self.images if i.label.casefold() not in unwanted])
+
     def check_split(self, per_class: int | None) -> None:
         """Refuse early what the number of files already rules out."""
         counts = Counter(image.label for image in self.images if image.side != "test")
@@ -41,7 +45,7 @@ class Collection:
     sources: list[Source]
     labels: np.ndarray
     digests: list[str]
-    places: dict[str, Place]  # the descriptors of each digest
+    places: dict[str, dict[str, Place]]  # descriptors and regions, by settings and then digest
     skipped: list[Skipped]
 
     def side(self, *sides: datasets.Side) -> list[int]:
@@ -120,6 +124,10 @@ def _described(
     usable = [item for item in usable if item[0].path not in leaks]
     classes = sorted({image.label for image, _, _ in usable})
     number = {name: i for i, name in enumerate(classes)}
+    places: dict[str, dict[str, Place]] = defaultdict(dict)
+    for _, _, found in usable:
+        for group, place in found.places.items():
+            places[group][found.digest] = place
     return Collection(
         data,
         classes,
@@ -127,6 +135,6 @@ def _described(
         [source for _, source, _ in usable],
         np.array([number[image.label] for image, _, _ in usable], int),
         [found.digest for _, _, found in usable],
-        {found.digest: found.place for _, _, found in usable},
+        dict(places),
         sorted(Skipped(datasets.printable(path), reason) for path, reason in skipped),
     )

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from hbow_tasks.backend import Device
 from hbow_tasks.coding import fine_tuning, hierarchy
-from hbow_tasks.coding.rbm import Rbm
+from hbow_tasks.coding.gradients import Learned, bare
 from hbow_tasks.config import Config
 from hbow_tasks.errors import InputError
 from hbow_tasks.model import archive
@@ -23,6 +24,8 @@ from storage.tables import Place
 VERSION = 1
 RESULT_FILE = "dictionary.hbow"
 
+Places = Mapping[str, Mapping[str, Place]]  # by the key of their settings, and then by digest
+
 
 class Lesson(NamedTuple):
     """What one dictionary may learn from."""
@@ -34,42 +37,61 @@ class Lesson(NamedTuple):
     kept_as: str = ""  # a name to file it under in place of its images, so that it outlasts them
 
 
-def load(dictionary: Stored | None) -> list[Rbm]:
+def load(dictionary: Stored | None) -> list[Learned]:
     return hierarchy.from_arrays(dictionary.arrays()) if dictionary else []
 
 
-def learn(run: Run, places: Mapping[str, Place], lessons: Sequence[Lesson]) -> list[Stored]:
-    """One unsupervised dictionary for each lesson, a layer at a time."""
-    config, group = run.config, descriptor_key(run.config)
-    learned: list[Stored | None] = [None] * len(lessons)
-    for depth, layer in enumerate(config.layers):
+def load_all(dictionaries: Sequence[Stored]) -> list[Learned]:
+    return [layer for dictionary in dictionaries for layer in load(dictionary)]
+
+
+def learn(run: Run, places: Places, lessons: Sequence[Lesson]) -> list[list[Stored]]:
+    """For each lesson and channel an unsupervised dictionary, all a layer at a time."""
+    channels = run.config.each_channel()
+    learned: dict[tuple[int, int], Stored] = {}  # by lesson and channel
+    for depth in range(max(len(channel.layers) for channel in channels)):
         with run.stage(f"train layer {depth + 1}") as tally:
-            if layer.source:
-                given = transferred(config, depth)
-                learned = [_add_given(run, group, below, given) for below in learned]
-                continue
-            entries, wanted = [], {}
-            for lesson, below in zip(lessons, learned, strict=True):
-                seed = derive_seed(lesson.seed, "layer", depth)
-                chosen = hierarchy.images_to_sample(lesson.digests, layer, seed)
-                name = key(
-                    VERSION,
-                    below and below.facts["digest"],
-                    [lower.geometry for lower in config.layers[:depth]],
-                    layer.model_dump(),
-                    seed,
-                    lesson.kept_as or chosen,
-                )
-                entries.append(entry := Entry(Kind.DICTIONARY, group, name))
-                wanted[entry] = Job(
-                    f"train layer {depth + 1} {lesson.title}".strip(),
-                    _learn_layer,
-                    *(run.store, entry, below, [places[digest] for digest in chosen]),
-                    *(config, seed, run.executor.device),
-                )
+            entries, wanted = {}, {}
+            for (i, lesson), (c, config) in product(enumerate(lessons), enumerate(channels)):
+                if depth >= len(config.layers):
+                    continue
+                if config.layers[depth].source:
+                    given, group = transferred(config, depth), descriptor_key(config)
+                    learned[i, c] = _add_given(run, group, learned.get((i, c)), given)
+                    continue
+                words = f"train layer {depth + 1}", f"of channel {c}" * bool(c), lesson.title
+                title = " ".join(filter(None, words))
+                entry, job = _plan(run, title, config, depth, lesson, learned.get((i, c)), places)
+                entries[i, c], wanted[entry] = entry, job
             stored = run.ensure(tally, wanted, on_device=True)
-            learned = [stored[entry] for entry in entries]
-    return [dictionary for dictionary in learned if dictionary]
+            learned |= {place: stored[entry] for place, entry in entries.items()}
+    with_layers = [c for c, channel in enumerate(channels) if channel.layers]
+    return [[learned[i, c] for c in with_layers] for i in range(len(lessons))]
+
+
+def _plan(
+    run: Run,
+    title: str,
+    config: Config,
+    depth: int,
+    lesson: Lesson,
+    below: Stored | None,
+    places: Places,
+) -> tuple[Entry, Job]:
+    layer, group = config.layers[depth], descriptor_key(config)
+    seed = derive_seed(lesson.seed, "layer", depth)
+    chosen = hierarchy.images_to_sample(lesson.digests, layer, seed)
+    name = key(
+        VERSION,
+        below and below.facts["digest"],
+        [lower.geometry for lower in config.layers[:depth]],
+        layer.identity(),
+        seed,
+        lesson.kept_as or chosen,
+    )
+    entry, located = Entry(Kind.DICTIONARY, group, name), [places[group][d] for d in chosen]
+    arguments = run.store, entry, below, located, config, seed, run.executor.device
+    return entry, Job(title, _learn_layer, *arguments)
 
 
 def fine_tune(
@@ -103,7 +125,7 @@ def fine_tune(
     return [stored[entry] for entry in entries]
 
 
-def transferred(config: Config, depth: int) -> Rbm:
+def transferred(config: Config, depth: int) -> Learned:
     """The layer that `layers.N.source` names."""
     location = config.layers[depth].source
     filesystem, path = files.locate(location)
@@ -115,10 +137,10 @@ def transferred(config: Config, depth: int) -> Rbm:
             f"layers.{depth}.source names {url}, which does not exist; give a model file or the "
             "results folder of a run."
         ) from None
-    if depth >= len(theirs.dictionary):
+    if depth >= len(theirs.config.layers):
         raise InputError(f"{url} has no layer {depth}; remove layers.{depth}.source.")
     ours, other = _interface(config, depth), _interface(theirs.config, depth)
-    if differing := [name for name in ours if ours[name] != other[name]]:
+    if differing := [name for name in ours if other.get(name, ours[name]) != ours[name]]:
         fix = " ".join(f"--set {name}={other[name]}" for name in differing)
         raise InputError(f"The layer in {url} does not fit this pipeline; add {fix}.")
     return theirs.dictionary[depth]
@@ -126,15 +148,18 @@ def transferred(config: Config, depth: int) -> Rbm:
 
 def _interface(config: Config, depth: int) -> dict[str, object]:
     layer = config.layers[depth]
-    own = {
-        f"layers.{depth}.{name}": getattr(layer, name) for name in ("coder", "codewords", "span")
-    }
+    names = ["coder", "codewords", "span", "code_length"][: 3 + layer.codes_gradient]
+    own = {f"layers.{depth}.{name}": getattr(layer, name) for name in names}
     if depth:
         return own | {f"layers.{depth - 1}.codewords": config.layers[depth - 1].codewords}
-    return own | {"descriptor.norm": config.descriptor.norm}
+    return own | {
+        f"descriptor.{name}": getattr(config.descriptor, name) for name in ("kind", "norm")
+    }
 
 
-def _save(store: Store, entry: Entry, layers: list[Rbm], curves: dict[str, list[float]]) -> None:
+def _save(
+    store: Store, entry: Entry, layers: Sequence[Learned], curves: dict[str, list[float]]
+) -> None:
     arrays = hierarchy.to_arrays(layers)
     store.write(entry, arrays, digest=_digest(arrays), curves=list(curves.items()))
 
@@ -148,7 +173,7 @@ def _curves(dictionary: Stored | None) -> dict[str, list[float]]:
     return dict(dictionary.facts["curves"]) if dictionary else {}
 
 
-def _add_given(run: Run, group: str, below: Stored | None, given: Rbm) -> Stored:
+def _add_given(run: Run, group: str, below: Stored | None, given: Learned) -> Stored:
     layers = [*load(below), given]
     entry = Entry(Kind.DICTIONARY, group, _digest(hierarchy.to_arrays(layers)))
     run.used.add(entry)
@@ -185,5 +210,6 @@ def _fine_tune(
 ) -> None:
     read = {i: grid.copy() for i, grid in tables.read(places)}  # a view would hold its whole span
     grids = [read[i] for i in range(len(places))]
-    layers, curves = fine_tuning.fine_tune(load(start), grids, labels, config, seed, device)
+    stack = list(map(bare, load(start)))
+    layers, curves = fine_tuning.fine_tune(stack, grids, labels, config, seed, device)
     _save(store, entry, layers, _curves(start) | curves)

@@ -1,16 +1,17 @@
 """`hbow run`: draw the trials, fit them, and measure them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hbow_tasks import splits
-from hbow_tasks.coding.rbm import Rbm
+from hbow_tasks.coding.gradients import Learned
 from hbow_tasks.errors import InputError
+from hbow_tasks.model.trained import Model
 from hbow_tasks.splits import Split
 from hbow_tasks.stages.collection import Collection
-from hbow_tasks.stages.dictionary import load
-from hbow_tasks.stages.pipeline import as_trial, fit_trials
+from hbow_tasks.stages.dictionary import load_all
+from hbow_tasks.stages.pipeline import Fitted, as_trial, fit_trials
 from hbow_tasks.stages.run import Run
 
 DEFAULT_TRIALS = 10
@@ -22,8 +23,9 @@ class Evaluation(NamedTuple):
     statement: str  # the protocol, in words
     splits: list[Split]
     scores: list[np.ndarray]
-    unsupervised: list[Rbm]  # of the first trial, as are the next two
-    dictionary: list[Rbm]
+    facts: list[dict[str, Any]]  # what each trial's classifier says of itself
+    unsupervised: list[Learned]  # of the first trial, as are the next two
+    model: Model  # with a classifier only if that can explain itself
     curves: dict[str, list[float]]
 
 
@@ -33,24 +35,43 @@ def evaluate(
     train_per_class: int | None,
     trials: int | None,
     keep_dictionary: bool = False,
+    at_most: bool = False,
 ) -> Evaluation:
-    per_class, statement, drawn = _protocol(collection, train_per_class, trials, run.config.seed)
-    wanted = [as_trial(collection, f"trial {i}", split) for i, split in enumerate(drawn)]
+    """With `at_most`, a class too small for `train_per_class` trains on four fifths."""
+    config = run.config
+    per_class, statement, drawn = _protocol(
+        collection, train_per_class, trials, config.seed, at_most
+    )
+    wanted = [
+        as_trial(collection, f"trial {i}", split, keep_weights=not i and config.classifier == "svm")
+        for i, split in enumerate(drawn)
+    ]
     fitted = fit_trials(run, collection, wanted, keep_dictionary)
+    first = fitted[0]
     return Evaluation(
         collection,
         per_class,
         statement,
         drawn,
         [trial.classifier.read("scores") for trial in fitted],
-        load(fitted[0].unsupervised),
-        load(fitted[0].dictionary),
-        dict(fitted[0].dictionary.facts["curves"]),
+        [{k: v for k, v in trial.classifier.facts.items() if k != "curves"} for trial in fitted],
+        load_all(first.unsupervised),
+        Model(config, load_all(first.dictionary), collection.classes, first.weights(), 1, {}),
+        _curves(first),
     )
 
 
+def _curves(fitted: Fitted) -> dict[str, list[float]]:
+    curves = {
+        f"Channel {number}, {name.lower()}" if number else name: values
+        for number, dictionary in enumerate(fitted.dictionary)
+        for name, values in dictionary.facts["curves"]
+    }
+    return curves | dict(fitted.classifier.facts.get("curves", []))
+
+
 def _protocol(
-    collection: Collection, asked: int | None, trials: int | None, seed: int
+    collection: Collection, asked: int | None, trials: int | None, seed: int, at_most: bool
 ) -> tuple[int | None, str, list[Split]]:
     given, counts = bool(collection.side("test")), collection.training_counts()
     per_class: int | None = None
@@ -58,6 +79,9 @@ def _protocol(
         statement = "the given training folder trains and the given test folder tests"
         statement += ", so there is one trial" * (trials not in (None, 1))
         trials = 1
+    elif asked and at_most:
+        per_class = asked
+        statement = f"{asked} training images a class, or four fifths of a class that has no more"
     else:
         per_class = splits.choose_train_per_class(counts, asked, held_out=not given)
         statement = f"{per_class} training image{'s' * (per_class != 1)} a class"
@@ -67,9 +91,9 @@ def _protocol(
         statement += ", and the given test folder tests" if given else ", and the rest test"
     sides = collection.side("train", "any"), collection.side("test", "any")
     seeds = [splits.derive_seed(seed, "trial", i) for i in range(trials or DEFAULT_TRIALS)]
-    drawn = [
-        splits.draw(collection.digests, collection.labels, *sides, per_class, s) for s in seeds
-    ]
+    sizes = np.array(list(counts.values()))
+    quotas = np.where(sizes > asked, asked, -(-sizes * 4 // 5)) if asked and at_most else per_class
+    drawn = [splits.draw(collection.digests, collection.labels, *sides, quotas, s) for s in seeds]
     if not all(len(split.test) for split in drawn):
         raise InputError(
             "Every image left for testing is a copy of a training image; remove the copies that "

@@ -50,6 +50,15 @@ def requests(locations: Iterable[str]) -> Iterator[Request]:
             yield location, Skipped(location, "the folder is empty")
 
 
+def one_file(location: str) -> File:
+    path, found = next(requests([location]))
+    if isinstance(found, Skipped):
+        raise UnreadableImageError(found.reason)
+    if path != location:
+        raise UnreadableImageError("it is a folder")
+    return found
+
+
 def answer(model: Model, request: Request, top_k: int, threshold: float) -> Answer:
     path, found = printable(request[0]), request[1]
     if isinstance(found, Skipped):

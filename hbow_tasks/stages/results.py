@@ -2,6 +2,7 @@
 
 import json
 import platform
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -9,12 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from hbow_tasks.classify import metrics
+from hbow_tasks.classify import metrics, mistakes
 from hbow_tasks.datasets import printable
 from hbow_tasks.errors import UnreadableImageError
 from hbow_tasks.model import archive
+from hbow_tasks.model.explanation import heat_map
 from hbow_tasks.report import figures
-from hbow_tasks.report.page import THUMBNAIL_SIDE, Prediction, page
+from hbow_tasks.report.heat import overlay
+from hbow_tasks.report.page import THUMBNAIL_SIDE, Explained, Prediction, page
 from hbow_tasks.stages.dictionary import RESULT_FILE
 from hbow_tasks.stages.evaluation import Evaluation
 from hbow_tasks.stages.run import Run
@@ -23,6 +26,8 @@ from storage import files
 
 FORMAT = 1
 LIBRARIES = ("hbow", "numpy", "numba", "pillow", "zarr", "prefect", "dask")
+EXPLAINED = 6
+EXPLAINED_SIDE = 280
 
 
 class Outcome(NamedTuple):
@@ -35,10 +40,10 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
     with run.stage("report"):
         counts = _confusion(evaluation)
         predictions = _predictions(evaluation)
-        drawings = {
-            "codewords": figures.codewords(evaluation.dictionary[0].weights),
-            "confusion": figures.confusion(counts, collection.classes),
-        }
+        explained = _explained(evaluation) if run.config.classifier == "svm" else []
+        drawings = {"confusion": figures.confusion(counts, collection.classes)}
+        if run.config.descriptor.kind == "sift":
+            drawings["codewords"] = figures.codewords(evaluation.model.dictionary[0].weights)
         with csv_table(f"{out}/predictions.csv") as write_row:
             for row in (Prediction._fields, *predictions):
                 write_row(row)
@@ -55,7 +60,8 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
             return None
 
     title = printable(collection.data.rsplit("/", 1)[-1])
-    files.write(f"{out}/report.html", page(title, results, predictions, drawings, picture).encode())
+    report = page(title, results, predictions, drawings, explained, picture)
+    files.write(f"{out}/report.html", report.encode())
     # Last, so that whoever waits for this file finds the others whole.
     files.write(f"{out}/results.json", json.dumps(results, indent=1, allow_nan=False).encode())
     return Outcome(results, drawings)
@@ -79,6 +85,7 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
             "used": len(collection.images),
             "skipped": [file._asdict() for file in collection.skipped],
             "duplicates": collection.duplicates(),
+            "suspects": _suspects(evaluation),
         },
         "protocol": {
             "train_per_class": evaluation.train_per_class,
@@ -88,7 +95,10 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
         **{k: {"mean": float(np.mean(v)), "std": float(np.std(v))} for k, v in spreads.items()},
         "trials": [
             {"seed": split.seed, **trial, "train": len(split.train), "test": len(split.test)}
-            for split, trial in zip(evaluation.splits, measured, strict=True)
+            | facts
+            for split, trial, facts in zip(
+                evaluation.splits, measured, evaluation.facts, strict=True
+            )
         ],
         "per_class": {
             name: None if np.isnan(accuracy) else accuracy
@@ -102,6 +112,8 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
 
 
 def _dictionary_statement(run: Run, given_split: bool) -> str:
+    if not run.config.layers:
+        return "There is no dictionary."
     images = "the training folder" if given_split else "all images, and shared by the trials"
     if run.config.dictionary == "per-trial":
         images = "each trial's training images alone"
@@ -111,6 +123,34 @@ def _dictionary_statement(run: Run, given_split: bool) -> str:
     return (
         statement + " Each trial fine-tuned it on its own training images." * run.config.supervised
     )
+
+
+def _suspects(evaluation: Evaluation) -> list[dict[str, Any]]:
+    collection, tested = evaluation.collection, [split.test for split in evaluation.splits]
+    return [
+        {
+            "path": printable(collection.images[image].path),
+            "label": collection.images[image].label,
+            "predicted": collection.classes[predicted],
+            "wrong": wrong,
+            "tested": times,
+        }
+        for image, predicted, wrong, times in mistakes.suspects(
+            evaluation.scores, tested, collection.labels
+        )
+    ]
+
+
+def _explained(evaluation: Evaluation) -> list[Explained]:
+    collection, model, found = evaluation.collection, evaluation.model, []
+    surest = mistakes.worst(evaluation.scores[0], evaluation.splits[0].test, collection.labels)
+    for number, predicted, _ in surest[:EXPLAINED]:
+        with suppress(UnreadableImageError):  # it has gone since
+            picture = collection.sources[number].image(model.config.images.max_side)
+            drawn = overlay(picture, heat_map(model, picture, predicted), EXPLAINED_SIDE)
+            path, label, _ = collection.images[number]
+            found.append(Explained(printable(path), label, collection.classes[predicted], drawn))
+    return found
 
 
 def _confusion(evaluation: Evaluation) -> np.ndarray:

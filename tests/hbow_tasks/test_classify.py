@@ -3,8 +3,10 @@ import pytest
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, top_k_accuracy_score
 from sklearn.svm import LinearSVC
 
-from hbow_tasks.classify import calibration, gram, metrics, svm
-from hbow_tasks.pooling import normalised
+from hbow_tasks.classify import calibration, choice_of_cost, gram, metrics, svm
+from hbow_tasks.signatures import Joint, normalised
+
+WHOLE = Joint([slice(None)], [1.0])
 
 
 @pytest.fixture(scope="module")
@@ -18,13 +20,14 @@ def problem():
 def reference_scores(signatures, labels):
     rows = normalised(signatures).astype(float)
     rows -= rows.mean(axis=0)
-    solver = LinearSVC(C=10, intercept_scaling=svm.BIAS_SQUARED**0.5, tol=1e-8, dual=False)
+    solver = LinearSVC(C=10, intercept_scaling=svm.FREE_BIAS**0.5, tol=1e-8, dual=False)
     return solver.fit(rows, labels).decision_function(rows)
 
 
-def test_cosines_agree_with_floats():
+@pytest.mark.parametrize(("lowest", "kind"), [(0, np.uint8), (-127, np.int8)])
+def test_cosines_agree_with_floats(lowest, kind):
     rng = np.random.default_rng(0)
-    left, right = rng.integers(0, 128, (2, 7, 20_000), np.uint8)
+    left, right = rng.integers(lowest, 128, (2, 7, 20_000), kind)
     left[0] = 0
     wanted = normalised(left).astype(float) @ normalised(right).T
     np.testing.assert_allclose(gram.cosines(left, right), wanted, atol=1e-5)
@@ -33,9 +36,9 @@ def test_cosines_agree_with_floats():
 def test_the_gram_solver_agrees_with_liblinear(problem):
     signatures, labels = problem
     cosines = gram.cosines(signatures, signatures)
-    linear = svm.fit_gram(cosines.copy(), labels, 4, 10)
+    linear = svm.fit_gram(cosines.copy(), svm.Problem(labels, 4, 10))
     np.testing.assert_allclose(linear.scores(cosines), reference_scores(*problem), atol=0.02)
-    primal = svm.primal(linear, signatures.__getitem__, np.arange(len(labels)))
+    primal = svm.primal(linear, signatures.__getitem__, WHOLE)
     np.testing.assert_allclose(
         primal.scores(normalised(signatures)), linear.scores(cosines), atol=2e-3
     )
@@ -50,9 +53,58 @@ def test_the_streaming_solver_agrees_and_reads_only_blocks(problem):
         return signatures[rows]
 
     rows = np.arange(len(labels))
-    scores = svm.stream_scores(svm.fit_stream(read, rows, labels, 4, 10), read, rows)
+    scores = svm.stream_scores(
+        svm.fit_stream(read, WHOLE, svm.Problem(labels, 4, 10)), read, WHOLE, rows
+    )
     np.testing.assert_allclose(scores, reference_scores(*problem), atol=0.15)
     assert max(sizes) <= svm.STREAM_BLOCK < len(labels)
+
+
+def test_both_solvers_agree_with_liblinear_on_joined_channels_and_a_shrunk_bias(problem):
+    joined, labels = problem[0].view(np.int8) - 40, problem[1].clip(0, 2)
+    joint, task = Joint([slice(0, 30), slice(30, 90)], [0.7, 0.3]), svm.Problem(labels, 3, 3, True)
+    rows = np.hstack([0.7**0.5 * normalised(joined[:, :30]), 0.3**0.5 * normalised(joined[:, 30:])])
+    centre = np.mean([rows[labels == c].mean(axis=0) for c in range(3)], axis=0)
+    scaling = task.bias_squared(centre @ centre) ** 0.5
+    solver = LinearSVC(C=3, intercept_scaling=scaling, tol=1e-8, dual=False)
+    wanted = solver.fit(rows - centre, labels).decision_function(rows - centre)
+    cosines = gram.joint_cosines(joined, joint)
+    np.testing.assert_allclose(
+        svm.fit_gram(cosines.copy(), task).scores(cosines), wanted, atol=0.03
+    )
+    streamed = svm.fit_stream(joined.__getitem__, joint, task)
+    np.testing.assert_allclose(streamed.scores(rows), wanted, atol=0.2)
+
+
+def unit_rows(labels, signal, dimensions, seed=0):
+    rows = np.random.default_rng(seed).normal(size=(len(labels), dimensions))
+    rows[np.arange(len(labels)), labels] += signal
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype("f")
+
+
+def test_a_shrunk_bias_is_fair_to_a_small_class():
+    labels, tested = np.repeat([0, 1], [200, 5]), np.arange(1000) % 2
+    train, test = unit_rows(labels, 5, 1000), unit_rows(tested, 5, 1000, seed=1)
+    free, shrunk = (
+        svm.fit_gram(train @ train.T, svm.Problem(labels, 2, 30, s))
+        .scores(test @ train.T)
+        .argmax(1)
+        for s in (False, True)
+    )
+    assert np.mean(shrunk == tested) > 0.9 > 0.75 > np.mean(free == tested)
+
+
+@pytest.mark.parametrize(("signal", "small"), [(30, False), (1.5, True)])
+def test_cross_validation_lowers_c_only_where_classes_overlap(signal, small):
+    rows = unit_rows(labels := np.arange(600) % 3, signal, 250)
+    assert (choice_of_cost.choose(rows @ rows.T, labels, True) < 30) == small
+
+
+def test_choosing_c_is_bounded_and_copes_with_single_images():
+    labels = np.repeat(range(60), range(1, 600, 10))
+    some = choice_of_cost.subset(labels)
+    assert 800 < len(some) <= 1000 and np.bincount(labels[some]).max() <= 100
+    assert choice_of_cost.choose(np.eye(3, dtype="f"), np.arange(3), True) == 30
 
 
 def test_metrics_agree_with_scikit_learn():

@@ -68,3 +68,10 @@ def test_every_size_has_a_descriptor(shape):
 
 def test_a_blank_image_gives_zeros():
     assert not dense_sift(np.full((40, 40), 200, np.uint8), Descriptor()).any()
+
+
+def test_root_sift_is_the_square_root_at_the_same_length():
+    grey = pixels("rings", 1)
+    plain, found = (dense_sift(grey, Descriptor(root=root)).astype(float) for root in (False, True))
+    wanted = np.sqrt(plain / plain.sum(axis=2, keepdims=True))
+    assert abs(found - wanted * np.linalg.norm(plain, axis=2, keepdims=True)).max() < 0.51

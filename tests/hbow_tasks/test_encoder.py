@@ -26,13 +26,8 @@ def network(stack, competition=False):
     config = Config(layers=layers, pooling=Pooling(competition=competition))
     rng = np.random.default_rng(0)
     return config, [
-        Rbm(
-            *(
-                rng.normal(0, 2 / shape[0] ** 0.5, size).astype("f")
-                for size in (shape, shape[1], shape[0])
-            )
-        )
-        for shape in hierarchy.shapes(config)
+        Rbm(*(rng.normal(0, 2 / shapes[0][0] ** 0.5, size).astype("f") for size in shapes))
+        for shapes in hierarchy.shapes(config)
     ]
 
 
@@ -133,6 +128,31 @@ def test_the_compiled_max_agrees_with_numpy():
     pooling.max_into(found, cells, values)
     np.maximum.at(wanted, cells, values)
     assert np.array_equal(found, wanted)
+
+
+@pytest.mark.parametrize("competition", [False, True])
+def test_overlapping_windows_take_the_max_of_codes_under_a_bell(competition):
+    config, dictionary = network([{}])
+    settings = Pooling(competition=competition, grids=[4, 1], overlap=0.8)
+    grid, config = descriptors(12, 12), config.model_copy(update={"pooling": settings})
+    codes = expit(grid / 256 @ dictionary[0].weights + dictionary[0].hidden_bias)
+    codes /= np.linalg.norm(codes, axis=2, keepdims=True) ** competition
+    y, x = (np.indices((12, 12, 1))[:2] + 0.5) / 12
+    wanted = np.ravel(
+        [
+            (codes * np.exp(-((y * n - i - 0.5) ** 2 + (x * n - j - 0.5) ** 2) / 1.28)).max((0, 1))
+            for n in (4, 1)
+            for i, j in np.ndindex(n, n)
+        ]
+    )
+    (found,) = Encoder(dictionary, config).signatures([grid])
+    assert np.abs(found - wanted / wanted.max() * 127).max() < 1.6
+
+
+def test_the_compiled_weighted_max_agrees_with_numpy():
+    rng = np.random.default_rng(0)
+    parts = rng.random((3, 9, 37), "f"), rng.random((4, 9), "f").round(1)
+    assert np.array_equal(pooling.weighted_max(*parts), pooling.weighted_max_plainly(*parts))
 
 
 def baseline(coder):

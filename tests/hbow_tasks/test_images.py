@@ -15,7 +15,7 @@ VARIANTS, BAD = variants(GREY), bad_files(GREY)
 
 
 def read(content):
-    return images.working_grey(images.decode(content, 300), Images()).astype(int)
+    return images.working(images.decode(content, 300), Images()).astype(int)
 
 
 @pytest.mark.parametrize("name", VARIANTS)

@@ -8,7 +8,12 @@ from scipy.special import expit, logsumexp
 from scipy.stats import rankdata
 
 from hbow_tasks.coding import rbm
-from hbow_tasks.coding.rank_targets import NEGLIGIBLE, joint_targets, rank_targets
+from hbow_tasks.coding.rank_targets import (
+    NEGLIGIBLE,
+    joint_targets,
+    selective_targets,
+    sparse_targets,
+)
 from hbow_tasks.config import Layer
 from hbow_tasks.errors import InputError
 from tests.differences import finite_differences
@@ -98,9 +103,9 @@ def plain_targets(values, mean):
 def test_rank_targets_are_equation_13(length, mean):
     rng = np.random.default_rng(length)
     values = np.array([rng.permutation(length) / length for _ in range(4)], np.float32)
-    np.testing.assert_allclose(
-        rank_targets(values, mean), plain_targets(values, mean), atol=NEGLIGIBLE
-    )
+    values = np.tile(values, (70, 1))  # more columns than the compiled ranking takes at once
+    for found in (sparse_targets(values, mean), selective_targets(values.T, mean).T):
+        np.testing.assert_allclose(found, plain_targets(values, mean), atol=NEGLIGIBLE)
 
 
 def test_joint_targets_rank_down_then_across():

@@ -4,10 +4,12 @@ import dataclasses
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from hbow_tasks import splits
 from hbow_tasks.errors import InputError
 from hbow_tasks.model import archive
+from hbow_tasks.model.trained import Model
 from hbow_tasks.presets import PRESETS
 from hbow_tasks.stages.collection import collect, list_folder
 from hbow_tasks.stages.pipeline import as_trial, fit_trials
@@ -20,9 +22,14 @@ def test_every_preset_learns(tmp_path, preset):
     data = write_folder(tmp_path / "data", shape=(112, 112))
     results = measure(data, tmp_path / "store", tmp_path / "out", small_config(preset))
     assert results["accuracy"]["mean"] > 0.9
-    assert len(results["curves"]) == 1 + ("deep" in preset) + 2 * ("supervised" in preset)
+    layers = sum(len(channel.layers) for channel in small_config(preset).each_channel())
+    assert len(results["curves"]) == layers + 2 * ("supervised" in preset) + (preset == "cd-cnn")
     model = fit(data, tmp_path / "store", small_config(preset))
     assert model.training["accuracy"] > 0.9
+    loaded = Model.from_bytes(model.to_bytes(), "model")
+    for number, pattern in enumerate(PATTERNS):
+        new = Image.fromarray(pixels(pattern, 99, (112, 112)))
+        assert loaded.probabilities(new).argmax() == number
 
 
 @pytest.mark.parametrize(
@@ -43,7 +50,9 @@ def test_shuffled_labels_give_chance(tmp_path):
     assert results["accuracy"]["mean"] == pytest.approx(1 / 3, abs=0.1)
 
 
-@pytest.mark.parametrize("preset", ["sift-shallow", "macro-deep-supervised"])
+@pytest.mark.parametrize(
+    "preset", ["sift-shallow", "macro-deep-supervised", "cdv-knn", "cd-cnn", "best"]
+)
 def test_changing_test_labels_changes_no_weight_and_no_prediction(data, tmp_path, preset):
     outcomes = []
     for shift in (0, 1):
@@ -54,8 +63,8 @@ def test_changing_test_labels_changes_no_weight_and_no_prediction(data, tmp_path
         labels[split.test] = (labels[split.test] + shift) % 3
         images = dataclasses.replace(images, labels=labels)
         (fitted,) = fit_trials(run, images, [as_trial(images, "trial", split, keep_weights=True)])
-        outcomes.append(fitted.dictionary.arrays() | fitted.classifier.arrays())
-    assert {"weights.0", "weights", "scores"} <= outcomes[0].keys()
+        outcomes.append([stored.arrays() for stored in (*fitted.dictionary, fitted.classifier)])
+    assert "weights.0" in outcomes[0][0] and {"scores"} < outcomes[0][-1].keys()
     np.testing.assert_equal(*outcomes)
 
 
@@ -68,7 +77,9 @@ def test_relabelling_a_test_folder_changes_no_model(tmp_path):
     before = fit(tmp_path / "data", tmp_path / "a", config)
     (test / "rings").rename(test / "across/moved")
     after = fit(tmp_path / "data", tmp_path / "b", config)
-    np.testing.assert_equal((before.dictionary, before.linear), (after.dictionary, after.linear))
+    np.testing.assert_equal(
+        (before.dictionary, before.classifier), (after.dictionary, after.classifier)
+    )
     assert before.sharpness == after.sharpness and before.training["test"] > after.training["test"]
 
 
@@ -78,9 +89,10 @@ def test_a_per_trial_dictionary_reads_no_test_image(data, tmp_path):
     split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
     trial = as_trial(images, "trial", split)
     (wanted,) = fit_trials(run, images, [trial])
-    images.places.update(dict.fromkeys(trial.test, images.places[trial.train[0]]))
+    for places in images.places.values():
+        places.update(dict.fromkeys(trial.test, places[trial.train[0]]))
     (found,) = fit_trials(new_run(tmp_path / "other", run.config), images, [trial])
-    np.testing.assert_equal(found.dictionary.arrays(), wanted.dictionary.arrays())
+    np.testing.assert_equal(found.dictionary[0].arrays(), wanted.dictionary[0].arrays())
 
 
 def test_the_accuracy_follows_from_the_predictions(tmp_path):

@@ -1,0 +1,68 @@
+"""Prints the table of docs/speed.md, and writes it there after a run of every part."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.peers import coding, descriptors
+from benchmarks.peers.pairs import HEADER, Comparison
+from benchmarks.peers.whole_job import whole_job
+from benchmarks.write_docs import replace
+from hbow_tasks import images
+from hbow_tasks.coding import rbm
+from hbow_tasks.coding.encoder import Encoder
+from hbow_tasks.descriptors.dense_sift import dense_sift
+
+PARTS = ("descriptors", "coding", "svm", "job")
+PER_CLASS = 120
+
+
+def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
+    config, folders = coding.CONFIG, sorted(p for p in Path(data).iterdir() if p.is_dir())
+    paths = [path for folder in folders for path in sorted(folder.glob("*.*"))[:PER_CLASS]]
+    order = np.random.default_rng(0).permutation(len(paths))[: None if "svm" in parts else 200]
+    greys = [
+        images.working(images.decode(paths[i].read_bytes(), 300), config.images) for i in order
+    ]
+    if "descriptors" in parts:
+        yield from descriptors.sift(greys[:50], step=8)
+        yield from descriptors.sift(greys[:50], step=4)
+        yield from descriptors.binary(greys)
+    grids = [dense_sift(grey, config.descriptor) for grey in greys]
+    layer, _ = rbm.train(coding.samples_of(grids, 50_000), coding.UNIT, config.layers[0], 0)
+    encoder = Encoder([layer], config)
+    if "coding" in parts:
+        yield from coding.epoch(grids)
+        yield from coding.encoding(grids, encoder, layer.weights)
+    if "svm" in parts:
+        labels = np.array([folders.index(paths[i].parent) for i in order])
+        yield from coding.trials(
+            np.concatenate([encoder.signatures([g]) for g in grids]), labels, 100
+        )
+
+
+def comparisons(data: str, parts: list[str], rounds: int) -> Iterator[Comparison]:
+    cv2.setNumThreads(1)
+    if set(parts) - {"job"}:
+        with threadpool_limits(1):
+            yield from stages(data, parts)
+    if "job" in parts:
+        yield from whole_job(data, rounds)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
+    parser.add_argument("data", metavar="SCENES15")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--rounds", type=int, default=2, help="of the whole jobs")
+    given, lines = parser.parse_args(), [HEADER]
+    print(HEADER)
+    for comparison in comparisons(given.data, given.only, given.rounds):
+        lines.append(comparison.row())
+        print(lines[-1], flush=True)
+    if given.only == list(PARTS):
+        replace("speed.md", "peers", "\n".join([*lines, ""]))

@@ -1,0 +1,48 @@
+"""Regions of a picture, from OpenCV's selective search (Uijlings et al.)."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from hbow_tasks import images
+from hbow_tasks.config import Images, Regions
+
+SMALLEST_SIDE = 8  # below this there is nothing to search
+ALIKE = 0.75  # a box that overlaps a larger one by this share of their union adds little
+
+
+def regions(image: Image.Image, settings: Regions) -> np.ndarray:
+    """(regions, 4) float32: top, left, bottom and right, as shares of the picture.
+
+    The whole picture comes first, then the largest distinct boxes. OpenCV's own order is random.
+    """
+    rgb = images.working(image, Images(max_side=settings.side), "RGB")
+    kept = np.array([[0, 0, 1, 1]], np.float32)
+    if min(rgb.shape[:2]) < SMALLEST_SIDE:
+        return kept
+    x, y, width, height = np.unique(_search(rgb, settings), axis=0).T
+    boxes = (np.stack([y, x, y + height, x + width], axis=1) / (rgb.shape[:2] * 2)).astype("f")
+    for box in boxes[np.argsort(-width * height, kind="stable")]:
+        if len(kept) == settings.count:
+            break
+        shared = _area(np.hstack([np.maximum(kept, box)[:, :2], np.minimum(kept, box)[:, 2:]]))
+        if (shared / (_area(kept) + _area(box) - shared)).max() < ALIKE:
+            kept = np.vstack([kept, box])
+    return kept
+
+
+def _area(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(axis=-1)
+
+
+def _search(rgb: np.ndarray, settings: Regions) -> np.ndarray:
+    cv2.setNumThreads(1)
+    search: Any = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
+    search.setBaseImage(np.ascontiguousarray(rgb[:, :, ::-1]))
+    if settings.search == "fast":
+        search.switchToSelectiveSearchFast()
+    else:
+        search.switchToSingleStrategy()
+    return np.reshape(search.process(), (-1, 4))

@@ -1,0 +1,63 @@
+"""A picture's pooled codes as bytes, and the unit vector that those stand for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hbow_tasks.backend import Array, namespace
+from hbow_tasks.compiled import kernel
+from hbow_tasks.config import Config
+
+STEPS = 127  # such a byte is the same signed or unsigned, as the Gram product needs
+
+
+def compact(pooled: Array, signed: bool = False) -> Array:
+    """Scale each row into bytes. Only its direction matters, as it is l2-normalised for use."""
+    xp = namespace(pooled)
+    scaled = pooled / xp.maximum(abs(pooled).max(axis=1, keepdims=True), 1e-30) * STEPS
+    return xp.rint(scaled).astype(xp.int8) if signed else (scaled + 0.5).astype(xp.uint8)
+
+
+def lengths(signatures: np.ndarray) -> np.ndarray:
+    """Exact, and 1 for a signature of zeros."""
+    squares = [_energy(row) for row in signatures.view(np.int8)]
+    return np.sqrt(np.maximum(squares, 1))
+
+
+@kernel
+def _energy(row: np.ndarray) -> int:
+    total = np.int64(0)
+    for i in range(len(row)):
+        total += np.int64(row[i]) ** 2
+    return int(total)
+
+
+def normalised(signatures: np.ndarray) -> np.ndarray:
+    """Compact signatures -> float32 rows of unit length."""
+    return signatures * (1 / lengths(signatures)[:, None]).astype(np.float32)
+
+
+class Joint(NamedTuple):
+    """How the channels' compact signatures lie side by side, and what each weighs."""
+
+    parts: list[slice]
+    shares: list[float]  # of the cosine; they add up to 1
+
+    @classmethod
+    def of(cls, config: Config) -> "Joint":
+        ends = np.cumsum([c.signature_length for c in config.each_channel()]).tolist()
+        parts = list(map(slice, [0, *ends], ends))
+        return cls(parts, [w / sum(config.channel_weights) for w in config.channel_weights])
+
+    @staticmethod
+    def join(signatures: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate([each.view(np.int8) for each in signatures], axis=-1)
+
+    def vectors(self, joined: np.ndarray) -> np.ndarray:
+        """Float32 rows of unit length."""
+        rows = np.empty(joined.shape, np.float32)
+        for part, share in zip(self.parts, self.shares, strict=True):
+            scale = (share**0.5 / lengths(joined[:, part])[:, None]).astype(np.float32)
+            np.multiply(joined[:, part], scale, out=rows[:, part])
+        return rows

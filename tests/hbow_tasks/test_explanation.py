@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from hbow_tasks.classify import mistakes
+from hbow_tasks.errors import InputError
+from hbow_tasks.model.explanation import heat_map
+from tests.harness import fit, hbow, measure
+from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes"),
+    [
+        ("sift-shallow", {}),
+        ("sift-shallow", {"pooling.competition": False}),
+        ("macro-deep-supervised", {}),
+        ("best", {}),
+        ("cdv-knn", {"classifier": "svm"}),
+        ("cdv-knn", {"classifier": "svm", "descriptor.kind": "lbp8-colour", "descriptor.step": 2}),
+    ],
+)
+def test_the_map_adds_up_to_the_score_less_the_bias(data, tmp_path, preset, changes):
+    model = fit(data, tmp_path / "store", small_config(preset, changes))
+    for shape in [(90, 130), (2, 3), (5, 700)]:
+        picture = Image.fromarray(pixels("rings", 50, shape))
+        sums = [heat_map(model, picture, number).sum() for number in range(3)]
+        np.testing.assert_allclose(
+            sums, model.scores(picture) - model.classifier["bias"], atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("preset", ["sift-shallow", "fast"])
+def test_the_map_lies_where_the_pattern_is(tmp_path, preset):
+    data = write_folder(tmp_path / "data", shape=(160, 160))
+    model = fit(data, tmp_path / "store", small_config(preset))
+    halves = np.hstack([pixels(pattern, 50, (200, 140)) for pattern in ("across", "upright")])
+    across, upright = (heat_map(model, Image.fromarray(halves), number) for number in (0, 2))
+    assert across[:, :140].sum() > 0 > across[:, 140:].sum()
+    assert upright[:, 140:].sum() > 0 > upright[:, :140].sum()
+
+
+def test_a_vote_cannot_be_explained(data, tmp_path):
+    with pytest.raises(InputError, match="no sum over places"):
+        heat_map(fit(data, tmp_path / "store", small_config("cdv-knn")), Image.new("L", (9, 9)), 0)
+
+
+def test_the_command(data, tmp_path):
+    (tmp_path / "m.hbow").write_bytes(fit(data, tmp_path / "store").to_bytes())
+    save(tmp_path / "new.png", pixels("rings", 50))
+    assert hbow("explain", "m.hbow", "new.png", cwd=tmp_path).stdout.startswith("rings ")
+    drawn = np.array(Image.open(tmp_path / "new-explained.png"), int)
+    assert drawn.shape == (467, 600, 3) and (drawn[:, :, 0] - drawn[:, :, 2]).max() > 100
+    for arguments, message in {
+        ("new.png", "--label", "ring"): "the nearest is 'rings'",
+        ("new.png", "--out", "new.png"): "would overwrite",
+        ("data",): "it is a folder",
+        ("absent.png",): "no such file",
+    }.items():
+        assert message in hbow("explain", "m.hbow", *arguments, status=2, cwd=tmp_path).stderr
+
+
+def test_an_image_in_the_wrong_folder_is_the_one_suspect(data, tmp_path):
+    write_folder(data, 8, first=8)
+    save(data / "across/stray.png", pixels(PATTERNS[2], 77))
+    results = measure(data, tmp_path / "store", tmp_path / "out", per_class=5, trials=8)
+    (suspect,) = results["images"]["suspects"]
+    assert (suspect["path"], suspect["predicted"]) == ("across/stray.png", "upright")
+    assert "across/stray.png<br>looks like" in (tmp_path / "out/report.html").read_text()
+
+
+def test_suspects_need_several_trials():
+    scores, tested, labels = np.array([[0.0, 1]]), np.array([0]), np.array([0])
+    assert mistakes.suspects([scores] * 2, [tested] * 2, labels) == []
+    assert mistakes.suspects([scores] * 3, [tested] * 3, labels) == [(0, 1, 3, 3)]
+    assert mistakes.suspects([scores] * 3 + [-scores], [tested] * 4, labels) == []
