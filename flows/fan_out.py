@@ -50,6 +50,10 @@ class FanOut:
     device: Device
     device_name: str
 
+    @property
+    def count(self) -> int:
+        return len(cluster.workers(self.client, with_gpu=False))
+
     def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
         get_run_logger().info("%s: %d tasks to compute", stage, len(jobs))
         results: dict[int, Any] = {}

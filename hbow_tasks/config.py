@@ -201,15 +201,20 @@ class Channel(Section):
 
 
 class Svm(Section):
-    ADDED = ("bias",)
+    ADDED = ("bias", "balance", "weigh_channels")
     C: Annotated[float, Field(ge=1e-6, le=1e6)] | Literal["auto"] = Field(
         default=10.0,
         description='Cost of a margin violation; "auto" cross-validates on the training images.',
     )
     bias: Literal["free", "shrunk"] = Field(
         default="free",
-        description="`shrunk` treats classes alike whatever their size, and turns each class's "
-        "weights towards its mean.",
+        description="`shrunk` turns each class's weights towards the mean of its images.",
+    )
+    balance: bool = Field(
+        default=False, description="Raise small classes' scores, as far as cross-validation likes."
+    )
+    weigh_channels: bool = Field(
+        default=False, description="Scale each channel's weight by how well it tells classes apart."
     )
     gram_limit: int = Field(
         default=10_000,

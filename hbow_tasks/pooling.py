@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from hbow_tasks.backend import Array, namespace
-from hbow_tasks.compiled import kernel
+from hbow_tasks.compiled import kernel, larger
 from hbow_tasks.config import Pooling
 
 LOWEST = -(2.0**31)  # what a cell holds before any position falls in it
@@ -67,7 +67,7 @@ def _max_into(pooled: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None
     for row in range(len(cells)):
         best, new = pooled[cells[row]], values[row]
         for word in range(len(best)):
-            best[word] = max(best[word], np.float32(new[word]))
+            best[word] = larger(best[word], np.float32(new[word]))
 
 
 def pyramid(finest: Array, levels: list[np.ndarray]) -> Array:
@@ -103,4 +103,4 @@ def _weighted_max(values: np.ndarray, weights: np.ndarray, pooled: np.ndarray) -
                 best, new, weight = pooled[outer, cell], values[outer, fine], weights[cell, fine]
                 if weight:
                     for word in range(len(best)):
-                        best[word] = max(best[word], weight * new[word])
+                        best[word] = larger(best[word], weight * new[word])

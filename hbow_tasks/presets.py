@@ -62,19 +62,18 @@ _SHAPE = {
     "pooling": _WIDE,
 }
 _COLOUR = {
-    "weight": 1.0,
+    "weight": 1.5,
     "descriptor": {"kind": "colour", "patch": 32},
     "layers": [_rbm(256, 0.04)],
     "pooling": {"grids": [3], "overlap": 0.75},
 }
-_CHOSEN = {"C": "auto", "bias": "shrunk"}
+_CHOSEN = {"C": "auto", "bias": "shrunk", "balance": True, "weigh_channels": True}
 _DEEP_RESIDUAL = {
     "descriptor": _MIDDLE,
     "layers": [_rbm(128, 0.08), _RESIDUAL | _MACRO | {"pool": 3, "gap": 3, "code_length": 6144}],
     "pooling": _WIDE,
 }
 _FINE = {
-    "weight": 0.6,
     "descriptor": _TEXTURE,
     "layers": [_RESIDUAL],
     "pooling": {"grids": [2], "overlap": 0.5},
@@ -92,7 +91,7 @@ _DEEP = {
 PRESETS |= {
     "fast": Preset(
         "The most accuracy for the least time: shape and colour",
-        _SHAPE | {"channels": [_COLOUR], "svm": _CHOSEN},
+        _SHAPE | {"channels": [_COLOUR, _FINE], "svm": _CHOSEN},
     ),
     "best": Preset(
         "The highest accuracy: five channels of shape, texture and colour",

@@ -36,7 +36,9 @@ def main(data: str, trials: int, pool: ThreadPoolExecutor) -> None:
     by_digest, seed = dict(zip(digests, described, strict=True)), splits.derive_seed(0, "layer", 0)
     chosen = [by_digest[d] for d in hierarchy.images_to_sample(digests, CONFIG.layers[0], seed)]
     samples = hierarchy.sample(enumerate(chosen), len(chosen), [], CONFIG, seed, "cpu")
-    encoder = Encoder([hierarchy.learn_layer(samples, 0, CONFIG, seed, "cpu")[0]], CONFIG)
+    encoder = Encoder(
+        [hierarchy.learn_layer(samples, 0, CONFIG, seed, "cpu", spare_core=True)[0]], CONFIG
+    )
     signatures = np.concatenate(list(pool.map(lambda grid: encoder.signatures([grid]), described)))
     cosines, parts = np.empty((len(paths),) * 2, np.float32), svm.blocks(len(paths), STRIPE)
 

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from flows.commands import options
-from flows.experiments import goh, sobczak
+from flows.experiments import beyond, goh, sobczak
 from hbow_tasks.errors import InputError
 
 DATA_SETS = ("caltech101", "caltech256", "scenes15")
-EXPERIMENTS = goh.EXPERIMENTS | sobczak.EXPERIMENTS
+EXPERIMENTS = goh.EXPERIMENTS | sobczak.EXPERIMENTS | beyond.EXPERIMENTS
 
 
 @click.command()

@@ -62,7 +62,7 @@ class Network(nn.Module):
         self.eval()
 
     def first_layer(self, grids: np.ndarray) -> Tensor:
-        """(images, rows, columns, bytes) descriptors -> (images, maps, cells down, cells across)."""
+        """(images, rows, columns, bytes) descriptors -> (images, maps, cells, cells)."""
         cell, side = self.cell, grids.shape[1] // self.cell
         codes = numbered(grids[:, : side * cell, : side * cell], self.bits)
         by_cell = codes.reshape(len(grids), side, cell, side, cell, -1).transpose(0, 1, 3, 5, 2, 4)

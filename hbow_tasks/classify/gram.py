@@ -5,7 +5,7 @@ import numpy as np
 from hbow_tasks.coding.byte_product import ByteProduct
 from hbow_tasks.signatures import Joint, lengths
 
-COLUMNS = 8192  # a slice of this width keeps sums inside int32 and float copies small
+COLUMNS = 8160  # keeps sums inside int32; rows a power of two apart would clash in the cache
 
 
 def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -4,9 +4,11 @@ import numpy as np
 
 from hbow_tasks.backend import Array, namespace
 from hbow_tasks.coding.gpu_kernels import fused
-from hbow_tasks.compiled import kernel
+from hbow_tasks.compiled import kernel, larger
+from hbow_tasks.pooling import max_into
 
 f32 = np.float32
+TO_POWER = f32(-1.442695)  # exp(-logit) is 2 to this times the logit
 
 
 def sigmoid(logits: Array) -> Array:
@@ -45,8 +47,16 @@ def activate(sums: Array, scale: Array, bias: Array, competition: bool) -> Array
         codes = fused("activate")(sums, scale, bias)
         return compete(codes) if competition else codes
     codes = np.empty(sums.shape, f32)
-    _activate(np.ascontiguousarray(sums), scale, bias, competition, codes)
+    _activate(np.ascontiguousarray(sums), scale * TO_POWER, bias * TO_POWER, competition, codes)
     return codes
+
+
+def max_of_codes_into(pooled: Array, cells: Array, sums: Array, scale: Array, bias: Array) -> None:
+    """Raise pooled[cells[i]] to the unit-length code of sums[i], for each row i."""
+    if isinstance(sums, np.ndarray):
+        _pool(pooled, cells, np.ascontiguousarray(sums), scale * TO_POWER, bias * TO_POWER)
+    else:
+        max_into(pooled, cells, activate(sums, scale, bias, competition=True))
 
 
 @kernel
@@ -54,20 +64,36 @@ def _activate(
     sums: np.ndarray, scale: np.ndarray, bias: np.ndarray, competition: bool, codes: np.ndarray
 ) -> None:
     for row in range(len(sums)):
-        source, code, energy = sums[row], codes[row], f32(1e-30)
-        for word in range(len(code)):
-            logit = f32(source[word]) * scale[word] + bias[word]
-            # exp(-logit) as a power of two: a library call here would stop vectorisation.
-            power = min(max(logit * f32(-1.442695), f32(-40)), f32(40))
-            whole = np.floor(power)
-            part = power - whole
-            fraction = f32(1) + part * (
-                f32(0.695116) + part * (f32(0.227645) + part * f32(0.077067))
-            )
-            exponent = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-            code[word] = f32(1) / (f32(1) + fraction * exponent)
-            energy += code[word] * code[word]
+        code = codes[row]
+        shrink = _code(sums[row], scale, bias, code)
         if competition:
-            shrink = f32(1) / np.sqrt(energy)
             for word in range(len(code)):
                 code[word] *= shrink
+
+
+@kernel
+def _pool(
+    pooled: np.ndarray, cells: np.ndarray, sums: np.ndarray, scale: np.ndarray, bias: np.ndarray
+) -> None:
+    code = np.empty(sums.shape[1], f32)  # one row at a time never leaves the first cache
+    for row in range(len(sums)):
+        best, shrink = pooled[cells[row]], _code(sums[row], scale, bias, code)
+        for word in range(len(code)):
+            best[word] = larger(best[word], code[word] * shrink)
+
+
+@kernel
+def _code(sums: np.ndarray, scale: np.ndarray, bias: np.ndarray, code: np.ndarray) -> np.float32:
+    """Fill `code`, and return one over its length."""
+    energy = f32(1e-30)
+    for word in range(len(code)):
+        # A library call for the power would stop vectorisation.
+        power = min(larger(f32(sums[word]) * scale[word] + bias[word], f32(-40)), f32(40))
+        whole = np.floor(power)
+        part = power - whole
+        fraction = f32(1) + part * (f32(0.695116) + part * (f32(0.227645) + part * f32(0.077067)))
+        exponent = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+        value = f32(1) / (f32(1) + fraction * exponent)
+        code[word] = value
+        energy += value * value
+    return f32(1) / np.sqrt(energy)

@@ -1,8 +1,8 @@
 """A matrix product on the processor's integer dot instructions.
 
 AVX-512 VNNI multiplies bytes at four times the rate of float32, and AVX2 multiplies 16-bit
-numbers at twice that rate. No compiler emits either from a plain loop, so the inner tile is
-written as LLVM vector code.
+numbers at twice that rate, or bytes at four times where the sums are narrow enough for 16 bits.
+No compiler emits these from a plain loop, so the inner tile is written as LLVM vector code.
 """
 
 from typing import Any
@@ -23,6 +23,7 @@ TILE_ROWS = 6
 LANES, TILE_VECTORS = (16, 4) if VNNI else (8, 2)
 PANEL = LANES * TILE_VECTORS
 DEPTH = 512 if VNNI else 256  # groups of inputs a pass: a panel of this depth stays in the cache
+BAND = 32 * TILE_ROWS  # rows that the second cache holds while every panel passes
 
 
 def supported() -> bool:
@@ -37,19 +38,32 @@ def pack(weights: np.ndarray) -> np.ndarray:
     return panels
 
 
-def multiply(inputs: np.ndarray, panels: np.ndarray) -> np.ndarray:
-    """(rows, inputs) uint8 times packed weights -> (rows, outputs padded to PANEL) int32."""
+def pack_narrow(weights: np.ndarray) -> np.ndarray:
+    """For AVX2's 16-bit sums, where a lane holds two inputs' weights for each of two outputs."""
+    padded = np.pad(weights, [(0, -len(weights) % 2), (0, -weights.shape[1] % 4)])
+    pairs = padded.view(np.int16)
+    return pack(np.stack([pairs[::2], pairs[1::2]], axis=2).reshape(len(pairs) // 2, -1))
+
+
+def multiply(inputs: np.ndarray, panels: np.ndarray, narrow: bool = False) -> np.ndarray:
+    """(rows, inputs) uint8 times packed weights -> (rows, outputs padded) int32, or int16."""
     rows = len(inputs)
     sums = _aligned(rows + -rows % TILE_ROWS, len(panels) * PANEL)
-    _multiply(_grouped(inputs), panels, sums)
-    return sums[:rows]
+    if not narrow:
+        _multiply(_grouped(inputs), panels, sums, False)
+        return sums[:rows]
+    twice = np.ascontiguousarray(_in_fours(inputs)).view(np.uint16) * np.uint32(0x10001)
+    _multiply(twice.view(np.int32), panels, sums, True)
+    return sums[:rows].view(np.int16)
+
+
+def _in_fours(matrix: np.ndarray) -> np.ndarray:
+    return np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 4)]) if matrix.shape[1] % 4 else matrix
 
 
 def _grouped(matrix: np.ndarray) -> np.ndarray:
     """The factors that one lane multiplies in a step, as one int32."""
-    if matrix.shape[1] % 4:
-        matrix = np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % 4)])
-    return np.ascontiguousarray(matrix, None if VNNI else np.int16).view(np.int32)
+    return np.ascontiguousarray(_in_fours(matrix), None if VNNI else np.int16).view(np.int32)
 
 
 def _aligned(rows: int, columns: int) -> np.ndarray:
@@ -59,25 +73,30 @@ def _aligned(rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * columns].reshape(rows, columns)
 
 
-def _add_dots(build: Any, total: Any, inputs: Any, weights: Any) -> Any:
-    def call(name: str, *operands: Any) -> Any:
-        kind = ir.FunctionType(total.type, [operand.type for operand in operands])
+def _add_dots(build: Any, total: Any, inputs: Any, weights: Any, narrow: bool) -> Any:
+    shorts, octets = (ir.VectorType(ir.IntType(bits), 32 * LANES // bits) for bits in (16, 8))
+
+    def call(name: str, result: Any, *operands: Any) -> Any:
+        kind = ir.FunctionType(result, [operand.type for operand in operands])
         return build.call(cgutils.get_or_insert_function(build.module, kind, name), operands)
 
     if VNNI:
-        return call("llvm.x86.avx512.vpdpbusd.512", total, inputs, weights)
-    pairs = (build.bitcast(v, ir.VectorType(ir.IntType(16), 2 * LANES)) for v in (inputs, weights))
-    return build.add(total, call("llvm.x86.avx2.pmadd.wd", *pairs))
+        return call("llvm.x86.avx512.vpdpbusd.512", total.type, total, inputs, weights)
+    factors = (build.bitcast(v, octets if narrow else shorts) for v in (inputs, weights))
+    if not narrow:
+        return build.add(total, call("llvm.x86.avx2.pmadd.wd", total.type, *factors))
+    dots = call("llvm.x86.avx2.pmadd.ub.sw", shorts, *factors)
+    return build.bitcast(build.add(build.bitcast(total, shorts), dots), total.type)
 
 
 @intrinsic
 def _tile(  # type: ignore[no-untyped-def]
-    typing_context, inputs, input_step, last_row, panel, depth, sums, sums_step, resume
+    typing_context, inputs, input_step, last_row, panel, depth, sums, sums_step, resume, narrow
 ):
     """Sum one TILE_ROWS x PANEL tile. Arrays come as addresses, and steps count int32s."""
 
     def generate(context: Any, build: Any, signature: Any, arguments: Any) -> None:
-        inputs, input_step, last_row, panel, depth, sums, sums_step, resume = arguments
+        inputs, input_step, last_row, panel, depth, sums, sums_step, resume, narrow = arguments
         word, index = ir.IntType(32), ir.IntType(64)
         vector = ir.VectorType(word, LANES)
         zero = ir.Constant(vector, None)
@@ -101,7 +120,8 @@ def _tile(  # type: ignore[no-untyped-def]
             build.select(build.icmp_signed("<", index(r), last_row), index(r), last_row)
             for r in range(TILE_ROWS)
         ]
-        with cgutils.for_range(build, depth) as loop:
+
+        def step(loop: Any, in_shorts: bool) -> None:
             first = build.mul(loop.index, index(PANEL))
             weights = [
                 build.load(at(panel, build.add(first, index(c * LANES)), vector), align=4)
@@ -113,26 +133,35 @@ def _tile(  # type: ignore[no-untyped-def]
                 spread = build.shuffle_vector(group, zero, zero)
                 for c, weight in enumerate(weights):
                     total = totals[r, c]
-                    build.store(_add_dots(build, build.load(total), spread, weight), total)
+                    build.store(
+                        _add_dots(build, build.load(total), spread, weight, in_shorts), total
+                    )
+
+        with build.if_else(narrow) as branches:
+            for branch, in_shorts in zip(branches, (True, False), strict=True):
+                with branch, cgutils.for_range(build, depth) as loop:
+                    step(loop, in_shorts)
         for cell in cells:
             build.store(build.load(totals[cell]), outputs[cell], align=4)
 
-    return types.void(*[types.int64] * 8), generate
+    return types.void(*[types.int64] * 8, types.boolean), generate
 
 
 @kernel
-def _multiply(inputs: np.ndarray, panels: np.ndarray, sums: np.ndarray) -> None:
+def _multiply(inputs: np.ndarray, panels: np.ndarray, sums: np.ndarray, narrow: bool) -> None:
     rows, groups = inputs.shape
-    for start in range(0, groups, DEPTH):
-        for panel in range(len(panels)):
-            for row in range(0, rows, TILE_ROWS):
-                _tile(  # type: ignore[call-arg]
-                    np.int64(inputs.ctypes.data) + 4 * (row * groups + start),
-                    groups,
-                    rows - 1 - row,
-                    np.int64(panels.ctypes.data) + 4 * PANEL * (panel * groups + start),
-                    min(DEPTH, groups - start),
-                    np.int64(sums.ctypes.data) + 4 * (row * sums.shape[1] + panel * PANEL),
-                    sums.shape[1],
-                    start,
-                )
+    for band in range(0, rows, BAND):
+        for start in range(0, groups, DEPTH):
+            for panel in range(len(panels)):
+                for row in range(band, min(band + BAND, rows), TILE_ROWS):
+                    _tile(  # type: ignore[call-arg]
+                        np.int64(inputs.ctypes.data) + 4 * (row * groups + start),
+                        groups,
+                        rows - 1 - row,
+                        np.int64(panels.ctypes.data) + 4 * PANEL * (panel * groups + start),
+                        min(DEPTH, groups - start),
+                        np.int64(sums.ctypes.data) + 4 * (row * sums.shape[1] + panel * PANEL),
+                        sums.shape[1],
+                        start,
+                        narrow,
+                    )

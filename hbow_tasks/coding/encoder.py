@@ -7,7 +7,7 @@ import numpy as np
 from hbow_tasks import pooling
 from hbow_tasks.backend import Array, Device, namespace, rows_that_fit, to_device, to_host
 from hbow_tasks.coding import baselines, overlap_product
-from hbow_tasks.coding.activation import activate, compete, sigmoid
+from hbow_tasks.coding.activation import activate, compete, max_of_codes_into, sigmoid
 from hbow_tasks.coding.byte_product import ByteProduct, quantise
 from hbow_tasks.coding.gradient_coder import GradientCoder
 from hbow_tasks.coding.gradients import GradientRbm, Learned
@@ -18,6 +18,8 @@ from hbow_tasks.descriptors.dense_sift import UNIT
 from hbow_tasks.signatures import compact
 
 CODE_UNIT = 1 / 255  # codes pass from layer to layer as bytes
+# A SIFT has the length 512, and its quarter under 137 after rounding. 137 x 239 fits 16 bits.
+NARROW_DIVISOR, NARROW_WEIGHTS = 4, 239
 
 
 def input_unit(config: Config, depth: int) -> float:
@@ -26,23 +28,33 @@ def input_unit(config: Config, depth: int) -> float:
     return CODE_UNIT if depth else UNIT[config.descriptor.norm]
 
 
+def is_narrow(config: Config) -> bool:
+    """Whether the pipeline is one RBM on single SIFTs, whose sums can be kept to 16 bits."""
+    single = [(layer.coder, layer.pool, layer.span) for layer in config.layers] == [("rbm", 1, 1)]
+    return single and (config.descriptor.kind, config.descriptor.norm) == ("sift", "l2")
+
+
 class Coder:
     """One layer, with its weights rounded to bytes."""
 
-    def __init__(self, rbm: Rbm, layer: Layer, unit: float, device: Device) -> None:
-        weights, step = quantise(rbm.weights.T)
-        self.layer = layer
+    def __init__(
+        self, rbm: Rbm, layer: Layer, unit: float, device: Device, narrow: bool = False
+    ) -> None:
+        weights, step = quantise(rbm.weights.T, NARROW_WEIGHTS if narrow else np.inf)
+        self.layer, self.narrow = layer, narrow
         self.inputs = weights.shape[1]
-        self.product = ByteProduct(weights := to_device(weights, device))
+        self.product = ByteProduct(weights := to_device(weights, device), narrow)
         shares = overlap_product.pays(layer, weights)
         self.overlap = overlap_product.OverlapProduct(weights, layer) if shares else None
-        self.scale = to_device(step * np.float32(unit), device)
+        self.scale = to_device(step * np.float32(unit * NARROW_DIVISOR**narrow), device)
         self.bias = to_device(rbm.hidden_bias, device)
         if layer.coder == "sparse-coding":
             self.atom_gram = rbm.weights.T @ rbm.weights
 
     def row_sums(self, inputs: Array) -> Iterator[Array]:
         """The integer sums of (rows, inputs) bytes, in blocks that suit the device."""
+        if self.narrow:
+            inputs = (inputs // (NARROW_DIVISOR // 2) + 1) // 2
         return map(self.product, self._blocks(inputs))
 
     def grid_sums(self, grids: Sequence[Array]) -> Iterator[Array]:
@@ -54,7 +66,7 @@ class Coder:
         return self.row_sums(rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows))
 
     def _blocks(self, values: Array) -> Iterator[Array]:
-        rows = rows_that_fit(values, 8 * len(self.bias) + self.inputs)
+        rows = rows_that_fit(values, 4 * len(self.bias) + self.inputs)
         return (values[start : start + rows] for start in range(0, len(values), rows))
 
     def codes(self, sums: Array, competition: bool = False) -> Array:
@@ -84,7 +96,10 @@ class Coder:
         pooled = namespace(cells).full((count, len(self.bias)), floor, np.float32)
         for sums in blocks:
             own, cells = cells[: len(sums)], cells[len(sums) :]
-            pooling.max_into(pooled, own, sums if late else self.codes(sums, competition))
+            if self.layer.coder == "rbm" and competition:
+                max_of_codes_into(pooled, own, sums, self.scale, self.bias)
+            else:
+                pooling.max_into(pooled, own, sums if late else self.codes(sums, competition))
         return sigmoid(pooled * self.scale + self.bias) * (pooled > floor) if late else pooled
 
 
@@ -104,7 +119,9 @@ class Encoder:
             if isinstance(layer, GradientRbm):
                 self.gradient = GradientCoder(layer, config, unit, self.device)
             else:
-                self.coders.append(Coder(layer, config.layers[depth], unit, self.device))
+                self.coders.append(
+                    Coder(layer, config.layers[depth], unit, self.device, is_narrow(config))
+                )
         # The most that a position takes between layers: inputs, their joined copy, and codes.
         self.position_bytes = max(
             (2 * len(layer.weights) + len(layer.hidden_bias) for layer in dictionary), default=0

@@ -16,7 +16,7 @@ from hbow_tasks.compiled import kernel
 from hbow_tasks.config import Layer
 
 BASIS_SAMPLES = 20_000
-NEGLIGIBLE = 1e-4  # a hidden factor this small adds nothing that a byte of the signature shows
+NEGLIGIBLE = 1e-4  # a smaller share of an input is dropped, which spares most of the sums
 
 Factors = list[tuple[Array, Array]]  # of (inputs, units) and (inputs, visible)
 
@@ -52,7 +52,9 @@ def residual_factors(layer: GradientRbm, visible: Array) -> Factors:
     Here the units compete for each input, and v - v' is whitened and has unit length.
     """
     hidden, residual = _residual(bare(layer), visible)
-    return [(compete(hidden) ** 2, compete(residual @ layer.visible_basis))]
+    shares = compete(hidden) ** 2
+    shares *= shares > NEGLIGIBLE
+    return [(shares, compete(residual @ layer.visible_basis))]
 
 
 def factors(layer: GradientRbm, settings: Layer, visible: Array) -> Factors:
@@ -120,6 +122,6 @@ def _add_boxes(
                 position_index = np.uint64(position)
                 for unit in range(hidden.shape[1]):
                     weight = hidden[position_index, unit]
-                    if abs(weight) > NEGLIGIBLE:
+                    if weight:
                         for k in range(visible.shape[1]):
                             sums[box, unit, k] += weight * visible[position_index, k]

@@ -43,7 +43,12 @@ def sample(
 
 
 def learn_layer(
-    samples: np.ndarray, depth: int, config: Config, seed: int, device: Device
+    samples: np.ndarray,
+    depth: int,
+    config: Config,
+    seed: int,
+    device: Device,
+    spare_core: bool = False,
 ) -> tuple[Learned, list[float]]:
     layer, unit = config.layers[depth], input_unit(config, depth)
     if len(samples) < layer.codewords:
@@ -55,7 +60,7 @@ def learn_layer(
         samples = unpacked(samples, bits)
     if layer.coder != "rbm" and not layer.codes_gradient:
         return baselines.learn(samples, unit, layer, seed), []
-    learned, curve = rbm.train(to_device(samples, device), unit, layer, seed)
+    learned, curve = rbm.train(to_device(samples, device), unit, layer, seed, spare_core)
     machine = Rbm(*map(to_host, learned))
     if not layer.codes_gradient:
         return machine, curve

@@ -1,6 +1,8 @@
 """The restricted Boltzmann machine, on numpy or cupy: a function an equation of Goh et al."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -40,23 +42,24 @@ def gibbs(rbm: Rbm, hidden: Array, steps: int) -> tuple[Array, Array]:
     return visible, hidden
 
 
-def statistics(visible: Array, hidden: Array, weight: float | Array) -> Rbm:
+def statistics(visible: Array, hidden: Array, weight: float) -> Rbm:
     """The weighted sums of x z, z and x whose differences make Eq. 6, 8, 11, 14 and 16."""
     xp = namespace(visible)
-    weight = (
-        xp.full(len(visible), weight, visible.dtype)
-        if np.isscalar(weight)
-        else weight.astype(visible.dtype)
-    )
+    weight = xp.full(len(visible), weight, visible.dtype)
     weighted = visible * weight[:, None]
     return Rbm(weighted.T @ hidden, weight @ hidden, weighted.sum(axis=0))
 
 
 def gradient(data: Array, positive: Array, model: Array, negative: Array) -> Rbm:
     """<x z> of the data less <x z> of the model (Eq. 6)."""
-    slope = statistics(data, positive, 1 / len(data))
-    for part, other in zip(slope, statistics(model, negative, 1 / len(model)), strict=True):
-        part -= other
+    return _less(
+        statistics(data, positive, 1 / len(data)), statistics(model, negative, 1 / len(model))
+    )
+
+
+def _less(slope: Rbm, other: Rbm) -> Rbm:
+    for part, taken in zip(slope, other, strict=True):
+        part -= taken
     return slope
 
 
@@ -67,9 +70,15 @@ def contrastive_divergence(
 
     The Gibbs steps use probabilities. Also returns the mean squared reconstruction error.
     """
-    reconstruction, negative = gibbs(rbm, hidden, steps)
-    error = ((data - reconstruction) ** 2).sum() / len(data)
-    return gradient(data, positive, reconstruction, negative), error
+    of_model, error = _negative_phase(rbm, data, hidden, steps)
+    return _less(statistics(data, positive, 1 / len(data)), of_model), error
+
+
+def _negative_phase(rbm: Rbm, data: Array, hidden: Array, steps: int) -> tuple[Rbm, Array]:
+    with np.errstate(all="ignore"):  # each thread has its own; the caller notices divergence
+        reconstruction, negative = gibbs(rbm, hidden, steps)
+        error = ((data - reconstruction) ** 2).sum() / len(data)
+        return statistics(reconstruction, negative, 1 / len(data)), error
 
 
 def centred(slope: Rbm, mean_visible: Array, mean_hidden: Array) -> Rbm:
@@ -154,10 +163,13 @@ def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Gen
     )
 
 
-def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm, list[float]]:
+def train(
+    samples: Array, unit: float, settings: Layer, seed: int, spare_core: bool = False
+) -> tuple[Rbm, list[float]]:
     """Learn from `samples * unit`, (count, visible). Also returns the curve of the error.
 
-    The rate falls to zero over the second half, which averages out the batches' noise.
+    The rate falls to zero over the second half, which averages out the batches' noise. With a
+    spare core the two phases run side by side, which changes no result.
     """
     xp = namespace(samples)
     rng = np.random.default_rng(seed)
@@ -168,15 +180,20 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
     reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
     culprit = f"learning_rate (now {settings.learning_rate:g})"
     errors: list[Array] = []
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), ThreadPoolExecutor(1) as helper:
         for _ in range(settings.epochs):
             for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
                 data = samples[rows].astype(xp.float32) * unit
                 hidden = encode(rbm, data)
-                positive = regularised(hidden, settings)
-                slope, error = contrastive_divergence(
-                    rbm, data, hidden, positive, settings.gibbs_steps
+                negative_phase = partial(_negative_phase, rbm, data, hidden, settings.gibbs_steps)
+                finish = (
+                    helper.submit(negative_phase).result
+                    if spare_core and xp is np
+                    else negative_phase
                 )
+                of_data = statistics(data, regularised(hidden, settings), 1 / len(data))
+                of_model, error = finish()
+                slope = _less(of_data, of_model)
                 if settings.centring:
                     slope = centred(slope, data.mean(axis=0), hidden.mean(axis=0))
                 if settings.weight_decay:

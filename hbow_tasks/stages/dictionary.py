@@ -52,6 +52,8 @@ def learn(run: Run, places: Places, lessons: Sequence[Lesson]) -> list[list[Stor
     for depth in range(max(len(channel.layers) for channel in channels)):
         with run.stage(f"train layer {depth + 1}") as tally:
             entries, wanted = {}, {}
+            deep_enough = sum(len(channel.layers) > depth for channel in channels)
+            spare_core = 2 * len(lessons) * deep_enough <= run.executor.count
             for (i, lesson), (c, config) in product(enumerate(lessons), enumerate(channels)):
                 if depth >= len(config.layers):
                     continue
@@ -61,8 +63,11 @@ def learn(run: Run, places: Places, lessons: Sequence[Lesson]) -> list[list[Stor
                     continue
                 words = f"train layer {depth + 1}", f"of channel {c}" * bool(c), lesson.title
                 title = " ".join(filter(None, words))
-                entry, job = _plan(run, title, config, depth, lesson, learned.get((i, c)), places)
-                entries[i, c], wanted[entry] = entry, job
+                entry, arguments = _plan(run, config, depth, lesson, learned.get((i, c)), places)
+                entries[i, c], wanted[entry] = (
+                    entry,
+                    Job(title, _learn_layer, *arguments, spare_core),
+                )
             stored = run.ensure(tally, wanted, on_device=True)
             learned |= {place: stored[entry] for place, entry in entries.items()}
     with_layers = [c for c, channel in enumerate(channels) if channel.layers]
@@ -71,13 +76,12 @@ def learn(run: Run, places: Places, lessons: Sequence[Lesson]) -> list[list[Stor
 
 def _plan(
     run: Run,
-    title: str,
     config: Config,
     depth: int,
     lesson: Lesson,
     below: Stored | None,
     places: Places,
-) -> tuple[Entry, Job]:
+) -> tuple[Entry, tuple[object, ...]]:
     layer, group = config.layers[depth], descriptor_key(config)
     seed = derive_seed(lesson.seed, "layer", depth)
     chosen = hierarchy.images_to_sample(lesson.digests, layer, seed)
@@ -90,8 +94,7 @@ def _plan(
         lesson.kept_as or chosen,
     )
     entry, located = Entry(Kind.DICTIONARY, group, name), [places[group][d] for d in chosen]
-    arguments = run.store, entry, below, located, config, seed, run.executor.device
-    return entry, Job(title, _learn_layer, *arguments)
+    return entry, (run.store, entry, below, located, config, seed, run.executor.device)
 
 
 def fine_tune(
@@ -190,10 +193,11 @@ def _learn_layer(
     config: Config,
     seed: int,
     device: Device,
+    spare_core: bool,
 ) -> None:
     layers = load(below)
     samples = hierarchy.sample(tables.read(places), len(places), layers, config, seed, device)
-    layer, curve = hierarchy.learn_layer(samples, len(layers), config, seed, device)
+    layer, curve = hierarchy.learn_layer(samples, len(layers), config, seed, device, spare_core)
     curves = {f"Layer {len(layers) + 1}: reconstruction error": curve} if curve else {}
     _save(store, entry, [*layers, layer], _curves(below) | curves)
 

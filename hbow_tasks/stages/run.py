@@ -39,6 +39,10 @@ class Executor(Protocol):
     @property
     def device(self) -> Device: ...
 
+    @property
+    def count(self) -> int:
+        """The jobs that can run at once."""
+
     def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]: ...
 
 

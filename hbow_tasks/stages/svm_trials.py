@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbow_tasks.classify import choice_of_cost, svm
-from hbow_tasks.classify.gram import joint_cosines
-from hbow_tasks.config import Config
+from hbow_tasks.classify import self_tuning, svm
+from hbow_tasks.classify.gram import cosines as cosines_of
+from hbow_tasks.config import Config, Svm
 from hbow_tasks.signatures import Joint
 from hbow_tasks.stages.encode import Signatures
 from hbow_tasks.stages.gram import columns, gram
@@ -41,8 +41,10 @@ def classify(
             channels.append(_Channel(stripes[group], rows, [places[digest] for digest in read]))
         groups = [each.group for each in own]
         group = key(groups, config.channel_weights) if config.channels else groups[0]
-        settings = config.svm.C if config.svm.bias == "free" else (config.svm.C, config.svm.bias)
-        entry = trial.entry(group, VERSION, settings, streamed, classes)
+        added = [
+            (name, value) for name, value in config.svm.identity().items() if name in Svm.ADDED
+        ]
+        entry = trial.entry(group, VERSION, config.svm.C, *added, streamed, classes)
         plans.append(
             Plan(entry, trial.title, _fit, (channels, np.array(trial.labels), classes, config))
         )
@@ -57,24 +59,43 @@ def _fit(
     classes: int,
     config: Config,
 ) -> None:
-    joint, count, keep_weights = Joint.of(config), len(labels), entry.kind == Kind.CLASSIFIER
-    test = np.arange(count, len(channels[0].rows))
+    given, count, keep_weights = Joint.of(config), len(labels), entry.kind == Kind.CLASSIFIER
     with scratch_copy([channel.places for channel in channels if channel.places]) as read:
-        cosines = _cosines(channels, joint, count) if channels[0].stripes else None
-        cost, shrunk = config.svm.C, config.svm.bias == "shrunk"
-        if cost == "auto":
-            some = choice_of_cost.subset(labels)
-            among = joint_cosines(read(some), joint) if cosines is None else cosines[some][:, some]
-            cost = choice_of_cost.choose(among, labels[some], shrunk)
-        problem = svm.Problem(labels, classes, cost, shrunk)
-        if cosines is None:
-            linear = svm.fit_stream(read, joint, problem)
-            scores = svm.stream_scores(linear, read, joint, test)
-        else:
+        joint, cost, lean = _tuned(channels, read, labels, config)
+        problem = svm.Problem(labels, classes, cost, config.svm.bias == "shrunk")
+        if channels[0].stripes:
+            cosines = _cosines(channels, joint, count)
             linear = svm.fit_gram(cosines[:count], problem)
             scores = linear.scores(cosines[count:])
             linear = svm.primal(linear, read, joint) if keep_weights else linear
-    store.write(entry, {"scores": scores, **(linear._asdict() if keep_weights else {})}, C=cost)
+        else:
+            linear = svm.fit_stream(read, joint, problem)
+            scores = svm.stream_scores(linear, read, joint, np.arange(count, len(channels[0].rows)))
+    offsets = self_tuning.offsets(labels, classes, lean)
+    arrays = {"scores": scores + offsets}
+    if keep_weights:  # for signatures as the config joins them
+        for part, used, share in zip(joint.parts, joint.shares, given.shares, strict=True):
+            linear.weights[part] *= (used / share) ** 0.5
+        arrays |= {"weights": linear.weights, "bias": linear.bias + offsets}
+    store.write(entry, arrays, C=cost, lean=lean, channel_shares=joint.shares)
+
+
+def _tuned(
+    channels: list[_Channel], read: svm.Reader, labels: np.ndarray, config: Config
+) -> tuple[Joint, float, float]:
+    settings, joint = config.svm, Joint.of(config)
+    if settings.C != "auto" and not (settings.balance or settings.weigh_channels):
+        return joint, settings.C, 0.0
+    some = self_tuning.subset(labels)
+    if channels[0].stripes:
+        grams = [columns(stripes, rows[some])[rows[some]] for stripes, rows, _ in channels]
+    else:
+        joined = read(some)
+        grams = [cosines_of(joined[:, part], joined[:, part]) for part in joint.parts]
+    if settings.weigh_channels:
+        joint = joint._replace(shares=self_tuning.channel_shares(grams, labels[some], joint.shares))
+    among = np.tensordot(np.array(joint.shares, np.float32), grams, 1)
+    return joint, *self_tuning.cost_and_lean(among, labels[some], settings)
 
 
 def _cosines(channels: list[_Channel], joint: Joint, training: int) -> np.ndarray:

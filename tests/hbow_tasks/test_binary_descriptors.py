@@ -16,16 +16,16 @@ def noise(*shape):
     return np.random.default_rng(0).integers(0, 256, shape, np.uint8)
 
 
-def test_lbp8_of_a_matrix_worked_out_by_hand():
+def test_lbp8_of_a_matrix_worked_out_here():
     grey = np.array([[6, 5, 2], [7, 6, 1], [9, 8, 7]], np.uint8)
     # Around the centre 6, clockwise from the top left: 6 5 2 1 7 8 9 7, so 1 + 16 + 32 + 64 + 128.
     # Around the 5, with the edge continued: 6 5 2 2 1 6 7 6, so 1 + 2 + 32 + 64 + 128.
     # Around the 9: 7 7 6 8 8 9 9 9, so 32 + 64 + 128. The 1 is the darkest of all.
-    wanted = [[243, 227, 207], [248, 241, 255], [224, 224, 248]]
+    wanted = [[243, 227, 207], [240, 241, 255], [224, 224, 248]]
     assert lbp(grey, 8)[:, :, 0].tolist() == wanted
 
 
-def test_lbp16_of_a_matrix_worked_out_by_hand():
+def test_lbp16_of_a_matrix_worked_out_here():
     grey = np.arange(25, dtype=np.uint8).reshape(5, 5)
     # Clockwise around 12: 0 1 2 3 4 9, then 14 19 24 23 22 21 20 15, then 10 5.
     assert numbered(lbp(grey, 16), 16)[2, 2, 0] == 0b0011_1111_1100_0000

@@ -33,3 +33,16 @@ def test_rounding_is_within_half_a_step():
     weights = np.random.default_rng(0).normal(size=(5, 40)) * [[0], [1e-3], [1], [9], [400]]
     rounded, step = quantise(weights)
     assert (np.abs(rounded * step[:, None] - weights) <= 0.501 * step[:, None]).all()
+
+
+@given(st.integers(1, 400), st.sampled_from([1, 3, 126, 128]), st.integers(1, 140))
+def test_narrow_sums_are_exact_up_to_their_bound(route, rows, inputs, outputs):
+    rng = np.random.default_rng([rows, inputs, outputs])
+    left = rng.random((rows, inputs))
+    left = (137 * left / np.linalg.norm(left, axis=1, keepdims=True)).astype(np.uint8)
+    right, _ = quantise(
+        np.vstack([left[0], -1.0 * left[0], rng.normal(size=(outputs, inputs))]), 239
+    )
+    assert np.linalg.norm(right, axis=1).max() <= 239
+    found = ByteProduct(right, narrow=True)(left)
+    assert np.array_equal(found, left.astype(int) @ right.T.astype(int))

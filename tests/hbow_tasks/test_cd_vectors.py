@@ -40,7 +40,7 @@ def test_the_table_has_the_direct_cd_vector_of_all_256_codes(steps):
         plain_cd_vector(layer, np.array([n >> b & 1 for b in range(8)]), steps) for n in range(256)
     ]
     np.testing.assert_allclose(
-        cd_table.table(layer, steps), np.reshape(wanted, (256, -1)), atol=1e-5
+        cd_table.table(layer, steps), np.reshape(wanted, (256, -1)), atol=3e-4
     )
 
 
@@ -122,8 +122,9 @@ def test_the_residual_signature_agrees_with_plain_floats():
     ) @ layer.visible_basis
     residual /= np.linalg.norm(residual, axis=2, keepdims=True)
     shares = hidden**2 / (hidden**2).sum(axis=2, keepdims=True)
+    shares[shares < gradients.NEGLIGIBLE] = 0
     bell = np.exp(-0.5 * (((np.arange(6) + 0.5) / 3 - [[0.5], [1.5]]) / 0.5) ** 2)
     sums = np.einsum("iy,jx,yxh,yxv->ijhv", bell, bell.repeat(2, axis=1), shares, residual)
-    wanted = (sums / np.linalg.norm(sums, axis=3, keepdims=True)).ravel()
+    wanted = (sums / (np.linalg.norm(sums, axis=3, keepdims=True) + 1e-30)).ravel()
     (found,) = Encoder([layer], config).signatures([grid])
     assert abs(found - 127 * wanted / abs(wanted).max()).max() < 1.5

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, top_k_accuracy_score
 from sklearn.svm import LinearSVC
 
-from hbow_tasks.classify import calibration, choice_of_cost, gram, metrics, svm
+from hbow_tasks.classify import calibration, gram, metrics, svm
 from hbow_tasks.signatures import Joint, normalised
 
 WHOLE = Joint([slice(None)], [1.0])
@@ -74,37 +74,6 @@ def test_both_solvers_agree_with_liblinear_on_joined_channels_and_a_shrunk_bias(
     )
     streamed = svm.fit_stream(joined.__getitem__, joint, task)
     np.testing.assert_allclose(streamed.scores(rows), wanted, atol=0.2)
-
-
-def unit_rows(labels, signal, dimensions, seed=0):
-    rows = np.random.default_rng(seed).normal(size=(len(labels), dimensions))
-    rows[np.arange(len(labels)), labels] += signal
-    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype("f")
-
-
-def test_a_shrunk_bias_is_fair_to_a_small_class():
-    labels, tested = np.repeat([0, 1], [200, 5]), np.arange(1000) % 2
-    train, test = unit_rows(labels, 5, 1000), unit_rows(tested, 5, 1000, seed=1)
-    free, shrunk = (
-        svm.fit_gram(train @ train.T, svm.Problem(labels, 2, 30, s))
-        .scores(test @ train.T)
-        .argmax(1)
-        for s in (False, True)
-    )
-    assert np.mean(shrunk == tested) > 0.9 > 0.75 > np.mean(free == tested)
-
-
-@pytest.mark.parametrize(("signal", "small"), [(30, False), (1.5, True)])
-def test_cross_validation_lowers_c_only_where_classes_overlap(signal, small):
-    rows = unit_rows(labels := np.arange(600) % 3, signal, 250)
-    assert (choice_of_cost.choose(rows @ rows.T, labels, True) < 30) == small
-
-
-def test_choosing_c_is_bounded_and_copes_with_single_images():
-    labels = np.repeat(range(60), range(1, 600, 10))
-    some = choice_of_cost.subset(labels)
-    assert 800 < len(some) <= 1000 and np.bincount(labels[some]).max() <= 100
-    assert choice_of_cost.choose(np.eye(3, dtype="f"), np.arange(3), True) == 30
 
 
 def test_metrics_agree_with_scikit_learn():

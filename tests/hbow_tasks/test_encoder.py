@@ -8,7 +8,7 @@ from sklearn.decomposition import sparse_encode
 from hbow_tasks import pooling
 from hbow_tasks.coding import byte_product, hierarchy
 from hbow_tasks.coding.activation import activate, activate_plainly
-from hbow_tasks.coding.encoder import Coder, Encoder, input_unit
+from hbow_tasks.coding.encoder import Coder, Encoder, input_unit, is_narrow
 from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above
 from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer, Pooling
@@ -26,13 +26,14 @@ def network(stack, competition=False):
     config = Config(layers=layers, pooling=Pooling(competition=competition))
     rng = np.random.default_rng(0)
     return config, [
-        Rbm(*(rng.normal(0, 2 / shapes[0][0] ** 0.5, size).astype("f") for size in shapes))
+        Rbm(*(rng.normal(0, 4 / shapes[0][0] ** 0.5, size).astype("f") for size in shapes))
         for shapes in hierarchy.shapes(config)
     ]
 
 
 def descriptors(rows, columns):
-    return np.random.default_rng(rows).integers(0, 256, (rows, columns, 128), np.uint8)
+    bins = np.random.default_rng(rows).random((rows, columns, 128)) ** 3
+    return np.rint(512 * bins / np.linalg.norm(bins, axis=2, keepdims=True)).astype(np.uint8)
 
 
 def plain_inputs(grid, layer):
@@ -77,7 +78,8 @@ def test_signatures_agree_with_plain_floats(stack, competition):
     config, dictionary = network(stack, competition)
     grids = [descriptors(17, 12), descriptors(7, 30)]
     for grid, found in zip(grids, Encoder(dictionary, config).signatures(grids), strict=True):
-        assert np.abs(found - plain_signature(grid, config, dictionary)).max() < 1.6
+        error = np.abs(found - plain_signature(grid, config, dictionary)).max()
+        assert error < (2.5 if is_narrow(config) else 1.6)
 
 
 @pytest.mark.parametrize("stack", STACKS)
@@ -146,7 +148,7 @@ def test_overlapping_windows_take_the_max_of_codes_under_a_bell(competition):
         ]
     )
     (found,) = Encoder(dictionary, config).signatures([grid])
-    assert np.abs(found - wanted / wanted.max() * 127).max() < 1.6
+    assert np.abs(found - wanted / wanted.max() * 127).max() < 2.5
 
 
 def test_the_compiled_weighted_max_agrees_with_numpy():

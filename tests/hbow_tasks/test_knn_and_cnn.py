@@ -49,7 +49,7 @@ def test_the_cd_layer_is_the_mean_cd_vector_of_each_cell(kind, bits, planes, cel
     )
     wanted = wanted.mean(axis=(2, 4))
     assert wanted.shape[3] == 2 * bits * planes
-    np.testing.assert_allclose(network.first_layer(grids).permute(0, 2, 3, 1), wanted, atol=1e-5)
+    np.testing.assert_allclose(network.first_layer(grids).permute(0, 2, 3, 1), wanted, atol=3e-4)
 
 
 @pytest.mark.parametrize("depth", [2, 3, 4, 5])

@@ -1,0 +1,77 @@
+"""Draws docs/images/presets.png: each preset's accuracy against its time to name one picture.
+
+    python -m benchmarks.presets CALTECH101 REPRODUCE_FOLDER
+
+The accuracies are those that `hbow reproduce all` left in the folder. For the time, a model is
+trained briefly on a few pictures of every class, which gives it the full shape.
+"""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
+
+from benchmarks.peers.pairs import seconds
+from benchmarks.write_docs import DOCS
+from hbow import HbowClassifier
+from hbow_tasks import config_reader
+from hbow_tasks.presets import PRESETS
+
+TUNED = "-supervised"
+CELLS = {  # where the presets of the second paper are, and how their protocol differs
+    "cdv-knn": ("FREAK, class-wise", "100/30", "101 classes"),
+    "cd-cnn": ("LBP8", "Class-wise", "101 classes, 20 a class"),
+}
+TABLES = ("table2", "best", "sobczak-table1", "sobczak-table2")
+
+
+def accuracies(folder: str) -> dict[str, float]:
+    cells = [
+        c for name in TABLES for c in json.loads(Path(folder, f"{name}.json").read_text())["cells"]
+    ]
+    trials = {(cell["row"], cell["column"]): cell["trials"] for cell in cells}
+    return {p: statistics.mean(trials[CELLS.get(p, (p, "Caltech-101, 30"))[:2]]) for p in PRESETS}
+
+
+def milliseconds(preset: str, data: str) -> float:
+    folders = [
+        sorted(folder.glob("*.*")) for folder in sorted(Path(data).iterdir()) if folder.is_dir()
+    ]
+    config = config_reader.build(PRESETS[preset].settings).model_dump()
+    brief = {key: 5000 for key, _ in config_reader.flatten(config) if key.endswith(".samples")}
+    # A vote takes longer with more training pictures; nothing else does.
+    paths = [path for folder in folders for path in folder[: 30 if preset == "cdv-knn" else 1]]
+    model = HbowClassifier(preset, settings=brief | {"cnn.epochs": 1}, n_jobs=-1)
+    model.fit(paths, [path.parent.name for path in paths]).set_params(n_jobs=1)
+    with threadpool_limits(1):
+        return 1000 * statistics.median(seconds(lambda f=f: model.predict(f[-1:])) for f in folders)
+
+
+def main(data: str, folder: str) -> None:
+    times = {preset: milliseconds(preset, data) for preset in PRESETS if TUNED not in preset}
+    figure = Figure(figsize=(7, 4.4), layout="constrained")
+    axes = figure.subplots()
+    for preset, accuracy in accuracies(folder).items():
+        time, tuned = times[preset.removesuffix(TUNED)], TUNED in preset
+        colour = "#c2410c" if preset in ("fast", "best") else "#1f5fbf"
+        legend = "its -supervised preset" if preset == f"sift-shallow{TUNED}" else None
+        axes.plot(time, accuracy, "x" if tuned else "o", color=colour, label=legend)
+        if not tuned:
+            name = f"{preset} ({CELLS[preset][2]})" if preset in CELLS else preset
+            shift = (-7, "right") if preset in ("sift-deep", "cdv-knn") else (7, "left")
+            axes.annotate(
+                name, (time, accuracy), (shift[0], -3), textcoords="offset points", ha=shift[1]
+            )
+        print(f"{preset}: {accuracy:.1f}%, {time:.1f} ms")
+    axes.set(xlabel="ms to name a picture, on one core", ylabel="Caltech-101, 30 a class, %")
+    axes.set_xlim(0, 1.3 * max(times.values()))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    figure.savefig(DOCS / "images/presets.png", dpi=100)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

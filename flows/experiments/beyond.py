@@ -1,0 +1,67 @@
+"""The presets that go past the papers, and what each of their ingredients adds."""
+
+import json
+
+from flows.experiments.design import CALTECH_15, CALTECH_30, SCENES, Cell, Experiment, Setup
+from hbow_tasks.presets import PRESETS
+
+FEW = 3
+_CHANNELS = PRESETS["best"].settings["channels"]
+_PLAIN_SVM = ("svm.C=10", "svm.bias=free")
+_FIXED = "svm.weigh_channels=false"
+
+
+def _first(count: int) -> str:
+    return f"channels={json.dumps(_CHANNELS[:count], separators=(',', '='))}"  # as inline TOML
+
+
+_STEPS = {
+    "`sift-shallow`": ("sift-shallow", ()),
+    "with 4 × 4 overlapping windows": (
+        "sift-shallow",
+        ("pooling.grids=[4]", "pooling.overlap=0.8"),
+    ),
+    "Residual codes of large macro features instead": ("best", (_first(0), *_PLAIN_SVM)),
+    "with a shrunk bias and a chosen C": ("best", (_first(0),)),
+    "with colour": ("best", (_first(1), _FIXED)),
+    "with fine texture": ("best", (_first(2), _FIXED)),
+    "with the channels weighed: `fast`": ("fast", ()),
+    "with residual codes on a first layer": ("best", (_first(3),)),
+    "with two max-pooled layers: `best`": ("best", ()),
+}
+
+EXPERIMENTS = {
+    "best": Experiment(
+        "`fast` and `best`",
+        "",
+        "Preset",
+        [
+            Cell(preset, protocol.title, Setup(protocol, preset))
+            for preset in ("fast", "best")
+            for protocol in (CALTECH_15, CALTECH_30, SCENES)
+        ],
+    ),
+    "unseen": Experiment(
+        "`best` on pictures that its dictionary never saw",
+        "Both rows have the same splits.",
+        "The dictionary is learned from",
+        [
+            Cell(row, protocol.title, Setup(protocol, "best", (f"dictionary={scope}",), FEW))
+            for row, scope in {
+                "All images": "shared",
+                "The trial's training images": "per-trial",
+            }.items()
+            for protocol in (CALTECH_30, SCENES)
+        ],
+    ),
+    "ingredients": Experiment(
+        "What each ingredient adds",
+        "Each row builds on the one above.",
+        "Pipeline",
+        [
+            Cell(row, protocol.title, Setup(protocol, preset, settings, FEW))
+            for row, (preset, settings) in _STEPS.items()
+            for protocol in (CALTECH_30, SCENES)
+        ],
+    ),
+}
