@@ -39,7 +39,7 @@ SETTINGS = {
     "fine_tuning.top_down_samples": 2000,
     "fine_tuning.backprop_samples": 10_000,
 }
-PIPELINE = ["--preset", "sift-deep-supervised", "--trials", 2, *as_options(SETTINGS)]
+PIPELINE = ["--trials", 2, *as_options(SETTINGS, "sift-deep-supervised")]
 STAGES = ("describe", "train layer 1", "train layer 2", "fine-tune", "encode", "gram", "trial")
 IMAGES = "s3://hbow/images"
 

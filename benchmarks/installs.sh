@@ -15,7 +15,7 @@ for source in "$scratch"/hbow-*.whl "git+file://$repository"; do
     (
         export HOME=$PWD/home PATH=$PWD/env/bin:$PATH
         hbow demo
-        hbow train hbow-demo/digits --model digits.hbow --set layers.0.codewords=256
+        hbow train hbow-demo/digits --model digits.hbow
         hbow predict digits.hbow hbow-demo/digits/7/0007.png | grep -P '\t7\t'
     )
     echo "Works: $source"

@@ -40,6 +40,7 @@ def main(source: Path) -> None:
             with ProcessPoolExecutor() as pool:
                 list(pool.map(partial(write_crop, originals, data), range(count), chunksize=2000))
             command = [BIN / "hbow", "run", data, "--store", store, "--out", out]
+            command += ["--preset", "sift-shallow"]
             costs.append(watch(command))
             results = results_in(out)
             size = sum(path.stat().st_size for path in store.rglob("*"))

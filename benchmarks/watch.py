@@ -32,7 +32,7 @@ def watch(command: Sequence[object], quiet: bool = False) -> Cost:
             client = max(client, resident := process.memory_info().rss)
             for child in process.children(recursive=True):
                 resident += (own := child.memory_info().rss)
-                worker = max(worker, own * ("--multiprocessing-fork" in child.cmdline()))
+                worker = max(worker, own * ("forkserver" in " ".join(child.cmdline())))
             total = max(total, resident)
         time.sleep(0.1)
     if process.returncode:

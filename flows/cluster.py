@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -15,6 +14,7 @@ from distributed import Client, LocalCluster
 
 from flows.prefect_server import drain, unreachable
 from flows.request import DeviceChoice, Where
+from flows.worker_start import begin_importing
 from hbow_tasks.backend import Device, gpu_name
 from hbow_tasks.errors import InputError
 from storage import files
@@ -104,10 +104,11 @@ def _problem(client_version: str, api_url: str, wanted: Mapping[str, str]) -> st
 
 @contextmanager
 def _local_cluster(where: Where) -> Iterator[Any]:
-    quiet = os.environ.get("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    begin_importing()
     settings = {
         "distributed.scheduler.no-workers-timeout": "5 minutes",
         "distributed.worker.profile.enabled": False,
+        "distributed.worker.multiprocessing-method": "forkserver",
     }
     with (
         dask.config.set(settings),
@@ -120,8 +121,6 @@ def _local_cluster(where: Where) -> Iterator[Any]:
             scheduler_kwargs={"dashboard": False},
             memory_limit=None,  # dask cannot spill a task's arrays, only kill the task
             silence_logs=logging.CRITICAL,
-            preload=["flows.worker_start"],
-            env={"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": quiet},
         ) as cluster,
     ):
         count = where.workers or min(CPU_COUNT, MOST_DEFAULT_WORKERS)

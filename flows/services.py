@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from flows.progress import say
 from flows.request import Where
+from flows.worker_start import begin_importing
 
 
 @contextmanager
@@ -14,9 +15,11 @@ def services(where: Where) -> Iterator[str]:
     # Prefect's logs go to its UI; the terminal gets progress bars and one sentence on failure.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     say("Starting Prefect and dask…")
-    from flows.prefect_server import prefect_server
+    if not where.scheduler:
+        begin_importing()
+    from flows.prefect_server import few_certificates, prefect_server
 
-    with prefect_server() as server:
+    with prefect_server() as server, nullcontext() if where.scheduler else few_certificates(server):
         from flows import cluster, pipeline  # noqa: F401  # seconds that the server needs anyway
 
         with cluster.connect(where) as client:

@@ -1,12 +1,17 @@
-"""Loaded by each local worker as it starts, while the Prefect server is starting too."""
+"""Local workers are forked from one process that imports everything once, as early as it can."""
 
+import os
 import signal
-import threading
-from importlib import import_module
+from multiprocessing import forkserver, resource_tracker
 
 
-def dask_setup(worker: object) -> None:
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the command stops its workers
-    import_module("flows.fan_out")
-    import_module("hbow_tasks.stages.pipeline")
+def begin_importing() -> None:
+    forkserver.set_forkserver_preload(["flows.worker_imports"])
+    resource_tracker.ensure_running()  # it would lift the block below
+    os.environ.setdefault("PYTHONSAFEPATH", "1")  # a file in the user's folder must shadow nothing
+    # The workers inherit the block: on Ctrl-C, it is the command that stops them.
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)

@@ -22,11 +22,14 @@ class Section(BaseModel):
 
 
 class Images(Section):
-    ADDED = ("square",)
+    ADDED = ("min_side", "square")
     max_side: int = Field(
         default=300, ge=16, le=1024, description="Larger pictures shrink to this."
     )
     enlarge: bool = Field(default=False, description="Smaller pictures grow to `max_side` too.")
+    min_side: int = Field(
+        default=0, ge=0, le=1024, description="Pictures that are smaller still grow to this."
+    )
     square: bool = Field(default=False, description="Stretch every picture to `max_side` square.")
 
 

@@ -69,8 +69,14 @@ def digest(image: Image.Image) -> str:
 
 def working(image: Image.Image, settings: Images, mode: str = "L") -> np.ndarray:
     """(height, width) uint8, or with 3 planes for the mode RGB, at the size that is described."""
-    image, scale = image.convert(mode), settings.max_side / max(image.size)
-    if scale < 1 or settings.enlarge or settings.square:
+    longest = max(image.size)
+    wanted = (
+        settings.max_side
+        if settings.enlarge
+        else min(max(longest, settings.min_side), settings.max_side)
+    )
+    image, scale = image.convert(mode), wanted / longest
+    if scale != 1 or settings.square:
         sides = [max(round(side * scale), 1) for side in image.size]
         width, height = [settings.max_side] * 2 if settings.square else sides
         image = image.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3.0)

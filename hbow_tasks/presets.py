@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-DEFAULT = "sift-shallow"
+DEFAULT = "fast"
 
 
 class Preset(NamedTuple):
@@ -57,18 +57,20 @@ _TEXTURE = {"smoothing": 0.0, "contrast": 0.005, "root": True}
 _RESIDUAL = _rbm(64, 0.05, coder="residual", samples=100_000)
 _WIDE = {"grids": [3], "overlap": 0.55}
 _SHAPE = {
+    "images": {"min_side": 128},
     "descriptor": _LARGE,
     "layers": [_RESIDUAL | _MACRO | {"code_length": 6144}],
     "pooling": _WIDE,
 }
 _COLOUR = {
-    "weight": 1.5,
+    "weight": 2.0,
     "descriptor": {"kind": "colour", "patch": 32},
     "layers": [_rbm(256, 0.04)],
     "pooling": {"grids": [3], "overlap": 0.75},
 }
 _CHOSEN = {"C": "auto", "bias": "shrunk", "balance": True, "weigh_channels": True}
 _DEEP_RESIDUAL = {
+    "weight": 0.6,
     "descriptor": _MIDDLE,
     "layers": [_rbm(128, 0.08), _RESIDUAL | _MACRO | {"pool": 3, "gap": 3, "code_length": 6144}],
     "pooling": _WIDE,
@@ -79,7 +81,7 @@ _FINE = {
     "pooling": {"grids": [2], "overlap": 0.5},
 }
 _DEEP = {
-    "weight": 2.0,
+    "weight": 3.0,
     "descriptor": {"step": 4},
     "layers": [
         _rbm(128, 0.08),
@@ -87,15 +89,25 @@ _DEEP = {
     ],
     "pooling": {"grids": [4], "overlap": 0.8},
 }
+_DENSE_RESIDUAL = {
+    "weight": 0.6,
+    "descriptor": _DEEP["descriptor"],
+    "layers": [
+        _rbm(64, 0.1),
+        _RESIDUAL | _MACRO | {"pool": 4, "span": 3, "gap": 4, "stride": 2, "code_length": 6144},
+    ],
+    "pooling": _WIDE,
+}
 
 PRESETS |= {
     "fast": Preset(
-        "The most accuracy for the least time: shape and colour",
+        "The most accuracy for the least time: shape, colour and texture",
         _SHAPE | {"channels": [_COLOUR, _FINE], "svm": _CHOSEN},
     ),
     "best": Preset(
-        "The highest accuracy: five channels of shape, texture and colour",
-        _SHAPE | {"channels": [_COLOUR, _FINE, _DEEP_RESIDUAL, _DEEP], "svm": _CHOSEN},
+        "The highest accuracy: six channels of shape, texture and colour",
+        _SHAPE
+        | {"channels": [_COLOUR, _FINE, _DEEP_RESIDUAL, _DEEP, _DENSE_RESIDUAL], "svm": _CHOSEN},
     ),
     "cdv-knn": Preset(
         "Mean CD vectors of FREAK in selective-search regions, and a nearest-neighbour vote",

@@ -32,8 +32,10 @@ def small_config(preset="sift-shallow", changes=None):
     return config_reader.build(small.model_dump(), changes)
 
 
-def as_options(settings):
-    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+def as_options(settings, preset="sift-shallow"):
+    return ["--preset", preset] * bool(preset) + [
+        part for key, value in settings.items() for part in ("--set", f"{key}={value}")
+    ]
 
 
 def pixels(pattern, seed, shape=(56, 72), noise=25):

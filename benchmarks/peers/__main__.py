@@ -37,7 +37,7 @@ def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
     encoder = Encoder([layer], config)
     if "coding" in parts:
         yield from coding.epoch(grids)
-        yield from coding.encoding(grids, encoder, layer.weights)
+        yield from coding.encoding(grids, layer)
     if "svm" in parts:
         labels = np.array([folders.index(paths[i].parent) for i in order])
         yield from coding.trials(

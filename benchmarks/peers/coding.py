@@ -14,7 +14,7 @@ from hbow_tasks import pooling
 from hbow_tasks.classify import gram, svm
 from hbow_tasks.coding import rbm
 from hbow_tasks.coding.encoder import Encoder, input_unit
-from hbow_tasks.config import Config
+from hbow_tasks.config import Config, Pooling
 from hbow_tasks.signatures import normalised
 
 CONFIG = Config()
@@ -39,10 +39,10 @@ def epoch(grids: Sequence[np.ndarray]) -> Iterator[Comparison]:
     yield Comparison("RBM epoch, 25,600 × 128 → 2,048", "scikit-learn's `BernoulliRBM`", *times)
 
 
-def encoding(
-    grids: Sequence[np.ndarray], encoder: Encoder, weights: np.ndarray
-) -> Iterator[Comparison]:
+def encoding(grids: Sequence[np.ndarray], layer: rbm.Rbm) -> Iterator[Comparison]:
     work, some = "Encoding and pooling an image", grids[:40]
+    encoder, weights = Encoder([layer], CONFIG), layer.weights
+    encoder.signatures(some[:1])
     floats = [grid.reshape(-1, 128) * UNIT for grid in some]
     out = np.empty((max(map(len, floats)), weights.shape[1]), np.float32)
     times = in_turn(
@@ -65,8 +65,14 @@ def encoding(
         return pooling.pyramid(finest, levels)
 
     assert theirs().shape == encoder.signatures(few).shape
-    times = in_turn(lambda: [encoder.signatures([grid]) for grid in few], theirs, len(few), 3)
-    yield Comparison(work, f"Sparse coding, {name}", *times)
+    plain = Encoder([layer], Config(pooling=Pooling(competition=False)))
+    for title, ours in {
+        work: encoder,
+        "The same without competition, as in the paper": plain,
+    }.items():
+        ours.signatures(few)
+        times = in_turn(lambda e=ours: [e.signatures([grid]) for grid in few], theirs, len(few))
+        yield Comparison(title, f"Sparse coding, {name}", *times)
 
 
 def _sparse_coder(samples: np.ndarray, words: int) -> tuple[str, Callable[[np.ndarray], tuple]]:
@@ -76,7 +82,7 @@ def _sparse_coder(samples: np.ndarray, words: int) -> tuple[str, Callable[[np.nd
 
         options = {"lambda1": PENALTY, "numThreads": 1}
         atoms = spams.trainDL(
-            np.asfortranarray(samples.T), K=words, iter=20, verbose=False, **options
+            np.asfortranarray(samples.T), K=words, iter=100, verbose=False, **options
         )
         products = np.asfortranarray(atoms.T @ atoms)
 

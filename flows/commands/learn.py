@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from flows.request import Request
 
 LISTED = 20
-DEMO_SETTINGS = ("layers.0.codewords=256", "layers.0.samples=50000")
 
 
 @click.command()
@@ -48,7 +47,7 @@ def demo(out: str, **where: Any) -> None:
 
     check_writable(checked_location(out), "--out", folder=True)
     write_digits(data := f"{out.rstrip('/')}/digits")
-    given = {"settings": DEMO_SETTINGS, "train_per_class": 30, "trials": 3}
+    given = {"settings": (), "train_per_class": 30, "trials": 3}
     _carry_out(_checked_request(data, out=out, **given, **where))
     print(f"Next, try: hbow train {shlex.quote(data)} --model digits.hbow")
     print("or, with one subfolder a class: hbow run YOUR_FOLDER")

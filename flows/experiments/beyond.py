@@ -27,7 +27,8 @@ _STEPS = {
     "with fine texture": ("best", (_first(2), _FIXED)),
     "with the channels weighed: `fast`": ("fast", ()),
     "with residual codes on a first layer": ("best", (_first(3),)),
-    "with two max-pooled layers: `best`": ("best", ()),
+    "with two max-pooled layers": ("best", (_first(4),)),
+    "with residual codes on a denser first layer: `best`": ("best", ()),
 }
 
 EXPERIMENTS = {
@@ -46,12 +47,11 @@ EXPERIMENTS = {
         "Both rows have the same splits.",
         "The dictionary is learned from",
         [
-            Cell(row, protocol.title, Setup(protocol, "best", (f"dictionary={scope}",), FEW))
+            Cell(row, CALTECH_30.title, Setup(CALTECH_30, "best", (f"dictionary={scope}",), FEW))
             for row, scope in {
                 "All images": "shared",
                 "The trial's training images": "per-trial",
             }.items()
-            for protocol in (CALTECH_30, SCENES)
         ],
     ),
     "ingredients": Experiment(

@@ -49,12 +49,14 @@ def learn_layer(
     seed: int,
     device: Device,
     spare_core: bool = False,
+    prefix: str = "",
 ) -> tuple[Learned, list[float]]:
+    """`prefix` leads to this channel's keys, for messages."""
     layer, unit = config.layers[depth], input_unit(config, depth)
     if len(samples) < layer.codewords:
         raise InputError(
             f"The images give only {len(samples)} samples for {layer.codewords} codewords; add "
-            f"images, or use --set layers.{depth}.codewords={len(samples) // 2 or 1}."
+            f"images, or use --set {prefix}layers.{depth}.codewords={len(samples) // 2 or 1}."
         )
     if bits := config.descriptor.bits:
         samples = unpacked(samples, bits)

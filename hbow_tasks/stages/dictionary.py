@@ -61,13 +61,11 @@ def learn(run: Run, places: Places, lessons: Sequence[Lesson]) -> list[list[Stor
                     given, group = transferred(config, depth), descriptor_key(config)
                     learned[i, c] = _add_given(run, group, learned.get((i, c)), given)
                     continue
-                words = f"train layer {depth + 1}", f"of channel {c}" * bool(c), lesson.title
-                title = " ".join(filter(None, words))
+                prefix = f"channels.{c - 1}." * bool(c)
+                title = f"train {prefix}layer {depth + 1} {lesson.title}".strip()
                 entry, arguments = _plan(run, config, depth, lesson, learned.get((i, c)), places)
-                entries[i, c], wanted[entry] = (
-                    entry,
-                    Job(title, _learn_layer, *arguments, spare_core),
-                )
+                entries[i, c] = entry
+                wanted[entry] = Job(title, _learn_layer, *arguments, spare_core, prefix)
             stored = run.ensure(tally, wanted, on_device=True)
             learned |= {place: stored[entry] for place, entry in entries.items()}
     with_layers = [c for c, channel in enumerate(channels) if channel.layers]
@@ -194,10 +192,13 @@ def _learn_layer(
     seed: int,
     device: Device,
     spare_core: bool,
+    prefix: str,
 ) -> None:
     layers = load(below)
     samples = hierarchy.sample(tables.read(places), len(places), layers, config, seed, device)
-    layer, curve = hierarchy.learn_layer(samples, len(layers), config, seed, device, spare_core)
+    layer, curve = hierarchy.learn_layer(
+        samples, len(layers), config, seed, device, spare_core, prefix
+    )
     curves = {f"Layer {len(layers) + 1}: reconstruction error": curve} if curve else {}
     _save(store, entry, [*layers, layer], _curves(below) | curves)
 

@@ -63,7 +63,7 @@ def evaluate(
 
 def _curves(fitted: Fitted) -> dict[str, list[float]]:
     curves = {
-        f"Channel {number}, {name.lower()}" if number else name: values
+        f"channels.{number - 1}, {name.lower()}" if number else name: values
         for number, dictionary in enumerate(fitted.dictionary)
         for name, values in dictionary.facts["curves"]
     }

@@ -114,8 +114,10 @@ class Run:
         self.used.update(place.shard.entry for place in places)
 
     def shards(self, items: Sequence[Item]) -> list[Sequence[Item]]:
-        """Near-equal parts of at most `shard_images`."""
+        """Near-equal parts of at most `shard_images`, and so many that no worker ends up idle."""
         count = -(-len(items) // self.config.shard_images)
+        if count > 1:
+            count = min(count + -count % max(self.executor.count, 1), len(items))
         return [
             items[len(items) * i // count : len(items) * (i + 1) // count] for i in range(count)
         ]

@@ -136,7 +136,9 @@ def test_train_and_predict_on_files_as_they_are_agree_with_the_api(data, where, 
     assert {row["label"] for row in rows_of(tmp_path / "table.csv")} == {'\'=猫 a,b "c"', ""}
     assert hbow(*predict, *where).stdout == lines
 
-    fitted = HbowClassifier(settings=SMALL, random_state=7, n_jobs=2).fit(paths[::-1], labels[::-1])
+    fitted = HbowClassifier("sift-shallow", settings=SMALL, random_state=7, n_jobs=2).fit(
+        paths[::-1], labels[::-1]
+    )
     wanted = np.sort(fitted.predict_proba([new / name for name in good]))[:, ::-1]
     assert [[each["score"] for each in answers[name]["top"]] for name in good] == wanted.round(
         6
@@ -153,7 +155,7 @@ def test_the_guide(where, scheduler, tmp_path):
     for command in commands:
         target = command[command.index(">") + 1] if ">" in command else None
         learns = command[0] in ("run", "train")
-        extra = ["--scheduler", scheduler, *as_options(SMALL)] if learns else []
+        extra = ["--scheduler", scheduler, *as_options(SMALL, preset=None)] if learns else []
         output = hbow(*(command[:-2] if target else command), *extra, cwd=tmp_path).stdout
         assert output
         if target:
@@ -172,7 +174,7 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
     from flows.request import Where
 
     options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(64, 64))]
-    options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL)]
+    options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL, preset=None)]
     table = hbow("reproduce", "codewords", *options).stdout
     assert re.search(r"\| 2048 \| 100.0 \(74.7\) \| not run \(84.2\) \|", table)
     runs = [computed(results_in(run)) for run in (tmp_path / "out/runs").iterdir()]

@@ -29,7 +29,9 @@ def test_the_rbm_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("preset", ["sift-shallow", "macro-deep-supervised"])
+@pytest.mark.parametrize(
+    "preset", ["sift-shallow", "macro-deep-supervised", "fast", "cdv-knn", "cd-cnn"]
+)
 def test_paths_and_arrays_give_one_model(data, preset):
     paths, labels = paths_and_labels(data)
     arrays = [np.asarray(Image.open(path)) for path in paths]
@@ -69,11 +71,26 @@ def test_grid_search_and_pipelines(data, tmp_path):
 
 
 def test_signatures_have_unit_length_and_fine_tuning_needs_labels():
-    signatures = HbowTransformer(settings=SMALL).fit_transform(ARRAYS)
+    signatures = HbowTransformer("sift-shallow", settings=SMALL).fit_transform(ARRAYS)
     assert signatures.shape == (18, 21 * 32) and signatures.dtype == np.float32
     np.testing.assert_allclose(np.linalg.norm(signatures, axis=1), 1, rtol=1e-5)
     with pytest.raises(ValueError, match="needs y"):
         HbowTransformer("sift-shallow-supervised").fit(ARRAYS)
+
+
+@pytest.mark.parametrize("preset", ["fast", "cdv-knn"])
+def test_joined_and_binary_signatures_have_unit_length(preset):
+    transformer = HbowTransformer(preset, settings=small_settings(preset)).fit(ARRAYS)
+    signatures = transformer.transform(ARRAYS)
+    assert signatures.shape == (18, transformer.n_features_out_)
+    np.testing.assert_allclose(np.linalg.norm(signatures, axis=1), 1, rtol=1e-4)
+
+
+def test_the_default_copes_with_a_few_tiny_pictures():
+    tiny = ARRAYS[::3, :12, :12]
+    assert np.array_equal(HbowClassifier().fit(tiny, NUMBERS[::3]).predict(tiny), NUMBERS[::3])
+    with pytest.raises(ValueError, match=r"--set channels\.0\.layers\.0\.codewords="):
+        HbowClassifier(settings={"channels.0.layers.0.codewords": 9000}).fit(tiny, NUMBERS[::3])
 
 
 def test_an_unreadable_file_warns_in_fit_and_raises_in_predict(data):

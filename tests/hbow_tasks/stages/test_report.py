@@ -37,6 +37,10 @@ def test_the_report_in_a_browser(out, browser):
         widths = page.eval_on_selector_all("#confusions img", "all => all.map(i => i.naturalWidth)")
         assert widths and all(widths)
         assert page.locator('[aria-label="Codewords"] path').count() == 32 * 64
+        assert (
+            page.eval_on_selector_all("#explained img", "all => all.map(i => i.naturalWidth)")
+            == [280] * 6
+        )
         assert page.locator("#curves polyline").count() == 4
         page.set_viewport_size({"width": 380, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
