@@ -12,17 +12,21 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from hbow_tasks.config import Config
+from hbow_tasks.config import Channel, Config
 
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-def setting_rows(section: BaseModel, prefix: str = "") -> list[str]:
+def setting_rows(section: BaseModel, prefix: str = "", only: str = "") -> list[str]:
     rows = []
     for name, field in type(section).model_fields.items():
         value = getattr(section, name)
+        if only not in ("", name):
+            continue
         if name == "layers":
             rows += setting_rows(value[0], "layers.N.")
+        elif name == "channels":
+            rows += setting_rows(Channel(), "channels.N.", only="weight")
         elif isinstance(value, BaseModel):
             rows += setting_rows(value, f"{name}.")
         else:
@@ -48,4 +52,5 @@ if __name__ == "__main__":
     replace("reference.md", "settings", settings_table())
     for folder in sys.argv[1:]:
         for table in Path(folder).glob("*.md"):
-            replace("papers.md", table.stem, table.read_text())
+            for page in DOCS.glob("*.md"):
+                replace(page.name, table.stem, table.read_text())

@@ -26,7 +26,8 @@ def test_links_lead_somewhere(page):
 
 def test_each_equation_names_a_real_function():
     names = re.findall(
-        r"`(coding\.\w+|descriptors\.\w+|pooling)\.(\w+)`", (ROOT / "docs/papers.md").read_text()
+        r"`(coding\.\w+|classify\.\w+|descriptors\.\w+|pooling)\.(\w+)`",
+        "".join((ROOT / f"docs/{page}.md").read_text() for page in ("papers", "binary")),
     )
     names = [(module, name) for module, name in names if name not in ("competition", "grids")]
     assert len(names) > 10

@@ -105,7 +105,7 @@ def trials(signatures: np.ndarray, labels: np.ndarray, per_class: int) -> Iterat
     """The trials are alike, so a round times one and counts it ten times, with one Gram matrix."""
     gram.cosines(signatures[:9], signatures[:9])
     found: list[np.ndarray] = []
-    shared = seconds(lambda: found.append(gram.cosines(signatures, signatures)))
+    shared = seconds(lambda: found.append(gram.cosines_among(signatures)))
     rows, classes, ours, theirs = normalised(signatures), labels.max() + 1, [], []
     for rng in map(np.random.default_rng, range(3)):
         train = np.concatenate(

@@ -43,7 +43,10 @@ def main(data: str, trials: int, pool: ThreadPoolExecutor) -> None:
     cosines, parts = np.empty((len(paths),) * 2, np.float32), svm.blocks(len(paths), STRIPE)
 
     def fill(rows: slice, columns: slice) -> None:
-        cosines[rows, columns] = gram.cosines(signatures[rows], signatures[columns])
+        own = signatures[rows]
+        cosines[rows, columns] = (
+            gram.cosines_among(own) if rows == columns else gram.cosines(own, signatures[columns])
+        )
         cosines[columns, rows] = cosines[rows, columns].T
 
     def trial(number: int) -> float:

@@ -6,6 +6,7 @@ from hbow_tasks.coding.byte_product import ByteProduct
 from hbow_tasks.signatures import Joint, lengths
 
 COLUMNS = 8160  # keeps sums inside int32; rows a power of two apart would clash in the cache
+SMALLEST_HALF = 192
 
 
 def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -20,6 +21,15 @@ def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (dots(left, right) / np.outer(lengths(left), lengths(right))).astype(np.float32)
+
+
+def cosines_among(rows: np.ndarray) -> np.ndarray:
+    """`cosines(rows, rows)` for three quarters of the work."""
+    half = len(rows) // 2
+    if half < SMALLEST_HALF:
+        return cosines(rows, rows)
+    lower = cosines(rows[half:], rows)
+    return np.vstack([np.hstack([cosines_among(rows[:half]), lower[:, :half].T]), lower])
 
 
 def joint_cosines(joined: np.ndarray, joint: Joint) -> np.ndarray:

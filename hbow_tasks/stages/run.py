@@ -99,11 +99,12 @@ class Run:
     def ensure(
         self, tally: Tally, wanted: Mapping[Entry, Job], on_device: bool = False
     ) -> dict[Entry, Stored]:
-        """Run the job of each entry that the store lacks."""
+        """Run the job of each entry that the store lacks. Entries may share a job."""
         found = {entry: self.store.find(entry) for entry in wanted}
         self.reuse(tally, [entry for entry, stored in found.items() if stored])
         self.used.update(wanted)
-        self.compute(tally, [job for entry, job in wanted.items() if not found[entry]], on_device)
+        jobs = dict.fromkeys(job for entry, job in wanted.items() if not found[entry])
+        self.compute(tally, list(jobs), on_device)
         return {entry: stored or self.store.get(entry) for entry, stored in found.items()}
 
     def reuse(self, tally: Tally, entries: Sequence[Entry]) -> None:

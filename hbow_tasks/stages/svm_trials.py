@@ -10,7 +10,7 @@ from hbow_tasks.classify.gram import cosines as cosines_of
 from hbow_tasks.config import Config, Svm
 from hbow_tasks.signatures import Joint
 from hbow_tasks.stages.encode import Signatures
-from hbow_tasks.stages.gram import columns, gram
+from hbow_tasks.stages.gram import Stripes, among, columns, gram
 from hbow_tasks.stages.run import Run
 from hbow_tasks.stages.scratch import scratch_copy
 from hbow_tasks.stages.trials import Plan, Trial, carry_out
@@ -21,24 +21,22 @@ from storage.tables import Place
 VERSION = 1
 
 
-class _Channel(NamedTuple):
-    stripes: list[Stored]  # none when there are too many images
+class _Images(NamedTuple):
+    stripes: Stripes  # none when there are too many images
     rows: np.ndarray  # of the training and then the test images, in the Gram matrix
-    places: list[Place]  # of as many of those as the trial reads
+    places: list[list[Place]]  # for each channel, of as many of those as the trial reads
 
 
 def classify(
     run: Run, trials: Sequence[Trial], signatures: Sequence[Sequence[Signatures]], classes: int
 ) -> list[Stored]:
     config, plans = run.config, []
-    stripes = gram(run, [each for own in signatures for each in own])
-    for trial, own in zip(trials, signatures, strict=True):
-        streamed, digests, channels = not stripes[own[0].group], trial.train + trial.test, []
+    for trial, own, stripes in zip(trials, signatures, gram(run, signatures), strict=True):
+        streamed, digests = not stripes, trial.train + trial.test
         read = digests if streamed else trial.train * trial.keep_weights
-        for group, places in own:
-            row = {digest: i for i, digest in enumerate(places)}
-            rows = np.array([row[digest] for digest in digests])
-            channels.append(_Channel(stripes[group], rows, [places[digest] for digest in read]))
+        row = {digest: i for i, digest in enumerate(own[0].places)}
+        located = [[places[digest] for digest in read] for _, places in own if read]
+        images = _Images(stripes, np.array([row[digest] for digest in digests]), located)
         groups = [each.group for each in own]
         group = key(groups, config.channel_weights) if config.channels else groups[0]
         added = [
@@ -46,7 +44,7 @@ def classify(
         ]
         entry = trial.entry(group, VERSION, config.svm.C, *added, streamed, classes)
         plans.append(
-            Plan(entry, trial.title, _fit, (channels, np.array(trial.labels), classes, config))
+            Plan(entry, trial.title, _fit, (images, np.array(trial.labels), classes, config))
         )
     return carry_out(run, plans)
 
@@ -54,23 +52,23 @@ def classify(
 def _fit(
     store: Store,
     entry: Entry,
-    channels: list[_Channel],
+    images: _Images,
     labels: np.ndarray,
     classes: int,
     config: Config,
 ) -> None:
     given, count, keep_weights = Joint.of(config), len(labels), entry.kind == Kind.CLASSIFIER
-    with scratch_copy([channel.places for channel in channels if channel.places]) as read:
-        joint, cost, lean = _tuned(channels, read, labels, config)
+    with scratch_copy(images.places) as read:
+        joint, cost, lean = _tuned(images, read, labels, config)
         problem = svm.Problem(labels, classes, cost, config.svm.bias == "shrunk")
-        if channels[0].stripes:
-            cosines = _cosines(channels, joint, count)
+        if images.stripes:
+            cosines = columns(images.stripes, joint.shares, images.rows[:count])[images.rows]
             linear = svm.fit_gram(cosines[:count], problem)
             scores = linear.scores(cosines[count:])
             linear = svm.primal(linear, read, joint) if keep_weights else linear
         else:
             linear = svm.fit_stream(read, joint, problem)
-            scores = svm.stream_scores(linear, read, joint, np.arange(count, len(channels[0].rows)))
+            scores = svm.stream_scores(linear, read, joint, np.arange(count, len(images.rows)))
     offsets = self_tuning.offsets(labels, classes, lean)
     arrays = {"scores": scores + offsets}
     if keep_weights:  # for signatures as the config joins them
@@ -81,28 +79,18 @@ def _fit(
 
 
 def _tuned(
-    channels: list[_Channel], read: svm.Reader, labels: np.ndarray, config: Config
+    images: _Images, read: svm.Reader, labels: np.ndarray, config: Config
 ) -> tuple[Joint, float, float]:
     settings, joint = config.svm, Joint.of(config)
     if settings.C != "auto" and not (settings.balance or settings.weigh_channels):
         return joint, settings.C, 0.0
     some = self_tuning.subset(labels)
-    if channels[0].stripes:
-        grams = [columns(stripes, rows[some])[rows[some]] for stripes, rows, _ in channels]
+    if images.stripes:
+        grams = list(among(images.stripes, images.rows[some]))
     else:
         joined = read(some)
         grams = [cosines_of(joined[:, part], joined[:, part]) for part in joint.parts]
     if settings.weigh_channels:
         joint = joint._replace(shares=self_tuning.channel_shares(grams, labels[some], joint.shares))
-    among = np.tensordot(np.array(joint.shares, np.float32), grams, 1)
-    return joint, *self_tuning.cost_and_lean(among, labels[some], settings)
-
-
-def _cosines(channels: list[_Channel], joint: Joint, training: int) -> np.ndarray:
-    """(training and then test images, training images)."""
-    total = np.zeros((len(channels[0].rows), training), np.float32)
-    for (stripes, rows, _), share in zip(channels, joint.shares, strict=True):
-        own = columns(stripes, rows[:training])[rows]
-        own *= share
-        total += own
-    return total
+    together = np.tensordot(np.array(joint.shares, np.float32), grams, 1)
+    return joint, *self_tuning.cost_and_lean(together, labels[some], settings)

@@ -37,6 +37,7 @@ from tests.harness import (
 )
 from tests.pictures import (
     SMALL,
+    SMALL_CNN,
     SMALL_DEEP,
     SMALL_TUNING,
     as_options,
@@ -191,6 +192,19 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
     with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
         assert cell.setup.given == 2 and conductor.measure(cell, where[1])[0] >= 50
     assert "train layer 1" not in computed(results_in(tmp_path / "out/runs" / cell.setup.folder))
+
+
+def test_the_second_papers_tables_on_stand_ins(where, tmp_path):
+    data = write_folder(tmp_path / "101", 31, ["a", "b", "BACKGROUND_Google"], shape=(64, 64))
+    write_folder(data, 22, ["a"], first=40, shape=(64, 64))
+    options = ["--caltech101", data, "--out", tmp_path / "out", *where]
+    small = as_options(SMALL_CNN | {"cnn.epochs": 3}, preset=None)
+    table = hbow("reproduce", "sobczak-table4", *options, *small).stdout
+    assert re.search(r"\| 5 \| [\d.]+ \| [\d.]+ \| [+-][\d.]+ \(-3.0\) \| [+-][\d.]+ \(\+4.0\) \|", table)
+    same = as_options(SMALL | {"descriptor.kind": "lbp8", "descriptor.step": 2}, preset=None)
+    assert "| LBP16, overall | 100.0 (58.1) |" in hbow("reproduce", "sobczak-table1", *options, *same).stdout
+    results = results_in(min((tmp_path / "out/runs").glob("caltech101-50-*")))
+    assert results["classes"] == ["a", "b"] and results["trials"][0]["train"] == 50 + 25
 
 
 def test_a_path_that_workers_cannot_see_is_named_with_the_fix(data, where, tmp_path):

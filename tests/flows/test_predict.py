@@ -25,14 +25,15 @@ def answers(*arguments, **options):
     ]
 
 
-def test_a_model_of_format_1_gives_the_answers_that_it_gave(tmp_path):
-    wanted = json.loads(MODEL.with_suffix(".json").read_text())
+@pytest.mark.parametrize("model", sorted(MODEL.parent.glob("*.hbow")), ids=lambda path: path.stem)
+def test_a_model_of_any_format_gives_the_answers_that_it_gave(tmp_path, model):
+    wanted = json.loads(model.with_suffix(".json").read_text())
     for name in wanted:
         pattern, noise = name.removesuffix(".png").split("-")
         save(tmp_path / name, pixels(pattern, 900, (112, 112), int(noise)))
     found = {
         a["path"]: {e["label"]: e["score"] for e in a["top"]}
-        for a in answers(MODEL, *wanted, cwd=tmp_path)
+        for a in answers(model, *wanted, cwd=tmp_path)
     }
     assert found == {name: pytest.approx(scores, abs=0.02) for name, scores in wanted.items()}
 

@@ -33,6 +33,11 @@ def test_cosines_agree_with_floats(lowest, kind):
     np.testing.assert_allclose(gram.cosines(left, right), wanted, atol=1e-5)
 
 
+def test_cosines_among_rows_are_those_of_the_whole_product():
+    rows = np.random.default_rng(0).integers(-127, 128, (901, 40), np.int8)
+    assert np.array_equal(gram.cosines_among(rows), gram.cosines(rows, rows))
+
+
 def test_the_gram_solver_agrees_with_liblinear(problem):
     signatures, labels = problem
     cosines = gram.cosines(signatures, signatures)

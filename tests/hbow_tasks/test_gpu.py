@@ -57,6 +57,13 @@ def test_encoding(preset, competition):
     assert np.abs(on_gpu.astype(int) - on_cpu).max() <= 1
 
 
+def test_residual_codes():
+    config = small_config("fast")
+    grids, layers = learned(config, "gpu")
+    on_gpu, on_cpu = (Encoder(layers, config, d).signatures(grids) for d in ("gpu", "cpu"))
+    assert np.corrcoef(on_gpu.ravel(), on_cpu.ravel())[0, 1] > 0.98
+
+
 def test_fine_tuning():
     config = small_config("sift-deep-supervised")
     grids, layers = learned(config, "cpu")

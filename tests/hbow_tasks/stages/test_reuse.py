@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hbow_tasks.errors import InputError
-from hbow_tasks.stages import scan
-from hbow_tasks.stages.describe import describe
+from hbow_tasks.stages import gram, scan
+from hbow_tasks.stages.describe import describe, descriptor_key
 from storage import upkeep
 from storage.store import Store
 from tests.harness import computed, measure, new_run, predictions_in
@@ -50,6 +50,30 @@ def test_a_repeat_computes_nothing(again, preset):
 def test_a_setting_recomputes_only_what_reads_it(again, change, stages):
     again(preset="sift-deep")
     assert set(again(change, "sift-deep")[0]) == stages
+
+
+@pytest.mark.parametrize(
+    ("preset", "change", "stages"),
+    [
+        ("best", {}, set()),
+        ("fast", {"channels.0.weight": 9}, {"trials"}),
+        ("fast", {"channels.1.pooling.overlap": 1}, {"encode", "gram", "trials"}),
+        ("cdv-knn", {"knn.neighbours": 2}, {"trials"}),
+        ("cdv-knn", {"regions.count": 2}, {"regions", "encode", "trials"}),
+        ("cd-cnn", {}, set()),
+        ("cd-cnn", {"cnn.epochs": 2}, {"trials"}),
+    ],
+)
+def test_channels_regions_and_networks_are_reused(again, preset, change, stages):
+    again(preset=preset)
+    assert set(again(change, preset)[0]) == stages
+
+
+@pytest.mark.parametrize("preset", ["best", "cdv-knn", "cd-cnn"])
+def test_threads_shards_and_stripes_change_nothing_in_any_classifier(again, preset, monkeypatch):
+    _, one = again(preset=preset)
+    monkeypatch.setattr(gram, "STRIPE", 8)
+    assert again({"shard_images": 7}, preset, "other", threads=2)[1] == one
 
 
 def test_a_changed_image_is_never_served_stale(again, data):
@@ -140,3 +164,9 @@ def test_no_diverged_weights_are_stored(again, tmp_path):
     with pytest.raises(InputError, match="diverged"):
         again({"layers.0.learning_rate": 1e30})
     assert not (tmp_path / "store/dictionary").exists()
+
+
+def test_added_settings_leave_the_keys_of_earlier_stores_alone():
+    config = small_config()
+    assert descriptor_key(config) == "db1fd465dc98c6e0c330b2260d0a9fc9"
+    assert list(config.pooling.identity()) == ["competition", "grids"]
