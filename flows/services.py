@@ -1,19 +1,17 @@
 """Everything that a flow needs, started together and stopped whatever happens."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from flows.progress import say
 from flows.request import Where
-from flows.worker_start import begin_importing
+from flows.worker_start import begin_importing, quieten_prefect
 
 
 @contextmanager
 def services(where: Where) -> Iterator[str]:
     """Yields the dask scheduler's address."""
-    # Prefect's logs go to its UI; the terminal gets progress bars and one sentence on failure.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    quieten_prefect()
     say("Starting Prefect and dask…")
     if not where.scheduler:
         begin_importing()

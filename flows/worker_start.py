@@ -5,7 +5,13 @@ import signal
 from multiprocessing import forkserver, resource_tracker
 
 
+def quieten_prefect() -> None:
+    """Its logs go to its UI; the terminal gets progress bars and one sentence on failure."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
 def begin_importing() -> None:
+    quieten_prefect()
     forkserver.set_forkserver_preload(["flows.worker_imports"])
     resource_tracker.ensure_running()  # it would lift the block below
     os.environ.setdefault("PYTHONSAFEPATH", "1")  # a file in the user's folder must shadow nothing

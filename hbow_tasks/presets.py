@@ -42,72 +42,77 @@ _BINARY_RBM = {
 }
 
 
-def _rbm(codewords: int, mean: float, **settings: Any) -> dict[str, Any]:
+def _rbm(codewords: int, mean: float, samples: int = 60_000) -> dict[str, Any]:
+    return {"codewords": codewords, "sparsity": mean, "selectivity": mean, "samples": samples}
+
+
+def _windows(side: int, overlap: float) -> dict[str, Any]:
+    return {"grids": [side], "overlap": overlap}
+
+
+_RESIDUAL = _rbm(64, 0.05, 100_000) | {"coder": "residual"}
+_MACRO_RESIDUAL = _RESIDUAL | _MACRO | {"code_length": 6144}
+
+
+def _shape(patch: int, code_length: int) -> dict[str, Any]:
     return {
-        "codewords": codewords,
-        "sparsity": mean,
-        "selectivity": mean,
-        "samples": 60_000,
-    } | settings
+        "images": {"min_side": 128},
+        "descriptor": {"patch": patch, "step": patch // 4, "smoothing": 1.2, "contrast": 0.01},
+        "layers": [_MACRO_RESIDUAL | {"code_length": code_length}],
+        "pooling": _windows(3, 0.55),
+        "svm": {"C": "auto", "bias": "shrunk", "balance": True, "weigh_channels": True},
+    }
 
 
-_LARGE = {"patch": 32, "smoothing": 1.2, "contrast": 0.01}
-_MIDDLE = {"patch": 24, "smoothing": 0.9}
-_TEXTURE = {"smoothing": 0.0, "contrast": 0.005, "root": True}
-_RESIDUAL = _rbm(64, 0.05, coder="residual", samples=100_000)
-_WIDE = {"grids": [3], "overlap": 0.55}
-_SHAPE = {
-    "images": {"min_side": 128},
-    "descriptor": _LARGE,
-    "layers": [_RESIDUAL | _MACRO | {"code_length": 6144}],
-    "pooling": _WIDE,
-}
-_COLOUR = {
-    "weight": 2.0,
-    "descriptor": {"kind": "colour", "patch": 32},
-    "layers": [_rbm(256, 0.04)],
-    "pooling": {"grids": [3], "overlap": 0.75},
-}
-_CHOSEN = {"C": "auto", "bias": "shrunk", "balance": True, "weigh_channels": True}
-_DEEP_RESIDUAL = {
-    "weight": 0.6,
-    "descriptor": _MIDDLE,
-    "layers": [_rbm(128, 0.08), _RESIDUAL | _MACRO | {"pool": 3, "gap": 3, "code_length": 6144}],
-    "pooling": _WIDE,
-}
-_FINE = {
-    "descriptor": _TEXTURE,
-    "layers": [_RESIDUAL],
-    "pooling": {"grids": [2], "overlap": 0.5},
-}
-_DEEP = {
-    "weight": 3.0,
-    "descriptor": {"step": 4},
-    "layers": [
-        _rbm(128, 0.08),
-        _rbm(2048, 0.01, pool=4, span=3, gap=3, stride=3, learning_rate=4.0),
-    ],
-    "pooling": {"grids": [4], "overlap": 0.8},
-}
-_DENSE_RESIDUAL = {
-    "weight": 0.6,
-    "descriptor": _DEEP["descriptor"],
-    "layers": [
-        _rbm(64, 0.1),
-        _RESIDUAL | _MACRO | {"pool": 4, "span": 3, "gap": 4, "stride": 2, "code_length": 6144},
-    ],
-    "pooling": _WIDE,
-}
+def _colour(step: int, samples: int) -> dict[str, Any]:
+    return {
+        "weight": 2.0,
+        "descriptor": {"kind": "colour", "patch": 32, "step": step},
+        "layers": [_rbm(256, 0.04, samples)],
+        "pooling": _windows(3, 0.75),
+    }
+
+
+def _texture(code_length: int) -> dict[str, Any]:
+    return {
+        "descriptor": {"smoothing": 0.0, "contrast": 0.005, "root": True},
+        "layers": [_RESIDUAL | {"code_length": code_length}],
+        "pooling": _windows(2, 0.5),
+    }
+
+
+_TWO_LAYERS = [
+    {
+        "weight": 0.6,
+        "descriptor": {"patch": 24, "smoothing": 0.9},
+        "layers": [_rbm(128, 0.08), _MACRO_RESIDUAL | {"pool": 3, "gap": 3}],
+        "pooling": _windows(3, 0.55),
+    },
+    {
+        "weight": 3.0,
+        "descriptor": {"step": 4},
+        "layers": [
+            _rbm(128, 0.08),
+            _rbm(2048, 0.01) | {"pool": 4, "span": 3, "gap": 3, "stride": 3, "learning_rate": 4.0},
+        ],
+        "pooling": _windows(4, 0.8),
+    },
+    {
+        "weight": 0.6,
+        "descriptor": {"step": 4},
+        "layers": [_rbm(64, 0.1), _MACRO_RESIDUAL | {"pool": 4, "span": 3, "gap": 4, "stride": 2}],
+        "pooling": _windows(3, 0.55),
+    },
+]
 
 PRESETS |= {
     "fast": Preset(
-        "The most accuracy for the least time: shape, colour and texture",
-        _SHAPE | {"channels": [_COLOUR, _FINE], "svm": _CHOSEN},
+        "The default: the most accuracy for the least time, from shape, colour and texture",
+        _shape(40, 3072) | {"channels": [_colour(16, 30_000), _texture(2048)]},
     ),
     "best": Preset(
-        "The highest accuracy: six channels of shape, texture and colour",
-        _SHAPE
-        | {"channels": [_COLOUR, _FINE, _DEEP_RESIDUAL, _DEEP, _DENSE_RESIDUAL], "svm": _CHOSEN},
+        "The highest accuracy: those three in more detail, and three channels of two layers",
+        _shape(32, 6144) | {"channels": [_colour(8, 60_000), _texture(4096), *_TWO_LAYERS]},
     ),
     "cdv-knn": Preset(
         "Mean CD vectors of FREAK in selective-search regions, and a nearest-neighbour vote",

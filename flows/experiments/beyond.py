@@ -6,13 +6,13 @@ from flows.experiments.design import CALTECH_15, CALTECH_30, SCENES, Cell, Exper
 from hbow_tasks.presets import PRESETS
 
 FEW = 3
-_CHANNELS = PRESETS["best"].settings["channels"]
-_PLAIN_SVM = ("svm.C=10", "svm.bias=free")
 _FIXED = "svm.weigh_channels=false"
 
 
-def _first(count: int) -> str:
-    return f"channels={json.dumps(_CHANNELS[:count], separators=(',', '='))}"  # as inline TOML
+def _first(preset: str, count: int, *settings: str) -> tuple[str, tuple[str, ...]]:
+    """The preset with only so many of its further channels."""
+    as_toml = json.dumps(PRESETS[preset].settings["channels"][:count], separators=(",", "="))
+    return preset, (f"channels={as_toml}", *settings)
 
 
 _STEPS = {
@@ -21,14 +21,17 @@ _STEPS = {
         "sift-shallow",
         ("pooling.grids=[4]", "pooling.overlap=0.8"),
     ),
-    "Residual codes of large macro features instead": ("best", (_first(0), *_PLAIN_SVM)),
-    "with a shrunk bias and a chosen C": ("best", (_first(0),)),
-    "with colour": ("best", (_first(1), _FIXED)),
-    "with fine texture": ("best", (_first(2), _FIXED)),
+    "Residual codes of large macro features instead": _first(
+        "fast", 0, "svm.C=10", "svm.bias=free"
+    ),
+    "with a shrunk bias and a chosen C": _first("fast", 0),
+    "with colour": _first("fast", 1, _FIXED),
+    "with fine texture": _first("fast", 2, _FIXED),
     "with the channels weighed: `fast`": ("fast", ()),
-    "with residual codes on a first layer": ("best", (_first(3),)),
-    "with two max-pooled layers": ("best", (_first(4),)),
-    "with residual codes on a denser first layer: `best`": ("best", ()),
+    "with denser patches and longer codes": _first("best", 2),
+    "with residual codes above a first layer": _first("best", 3),
+    "with two max-pooled layers": _first("best", 4),
+    "with residual codes above a denser first layer: `best`": ("best", ()),
 }
 
 EXPERIMENTS = {

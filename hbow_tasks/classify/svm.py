@@ -24,7 +24,7 @@ TOLERANCE = 0.01  # of the largest violation of a margin's optimality condition
 STREAM_TOLERANCE = 0.1  # each of its passes reads every signature
 MAX_PASSES = 300
 BLOCK = 128
-STREAM_BLOCK = 256
+STREAM_BLOCK = 512
 
 
 class Linear(NamedTuple):
@@ -111,14 +111,14 @@ def fit_stream(read: Reader, joint: Joint, problem: Problem) -> Linear:
 
 def stream_scores(linear: Linear, read: Reader, joint: Joint, rows: np.ndarray) -> np.ndarray:
     scores = np.empty((len(rows), len(linear.bias)), np.float32)
-    for block in blocks(len(rows), STREAM_BLOCK):
+    for block in blocks(len(rows), BLOCK):
         scores[block] = linear.scores(joint.vectors(read(rows[block])))
     return scores
 
 
 def _weighted_sum(weights: np.ndarray, read: Reader, joint: Joint) -> np.ndarray:
     rows = np.arange(len(weights))
-    parts = (joint.vectors(read(rows[b])).T @ weights[b] for b in blocks(len(rows), STREAM_BLOCK))
+    parts = (joint.vectors(read(rows[b])).T @ weights[b] for b in blocks(len(rows), BLOCK))
     return np.asarray(sum(parts))
 
 

@@ -200,9 +200,14 @@ def test_the_second_papers_tables_on_stand_ins(where, tmp_path):
     options = ["--caltech101", data, "--out", tmp_path / "out", *where]
     small = as_options(SMALL_CNN | {"cnn.epochs": 3}, preset=None)
     table = hbow("reproduce", "sobczak-table4", *options, *small).stdout
-    assert re.search(r"\| 5 \| [\d.]+ \| [\d.]+ \| [+-][\d.]+ \(-3.0\) \| [+-][\d.]+ \(\+4.0\) \|", table)
+    assert re.search(
+        r"\| 5 \| [\d.]+ \| [\d.]+ \| [+-][\d.]+ \(-3.0\) \| [+-][\d.]+ \(\+4.0\) \|", table
+    )
     same = as_options(SMALL | {"descriptor.kind": "lbp8", "descriptor.step": 2}, preset=None)
-    assert "| LBP16, overall | 100.0 (58.1) |" in hbow("reproduce", "sobczak-table1", *options, *same).stdout
+    assert (
+        "| LBP16, overall | 100.0 (58.1) |"
+        in hbow("reproduce", "sobczak-table1", *options, *same).stdout
+    )
     results = results_in(min((tmp_path / "out/runs").glob("caltech101-50-*")))
     assert results["classes"] == ["a", "b"] and results["trials"][0]["train"] == 50 + 25
 
