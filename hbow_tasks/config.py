@@ -204,10 +204,16 @@ class Channel(Section):
 
 
 class Svm(Section):
-    ADDED = ("bias", "balance", "weigh_channels")
+    ADDED = ("tolerance", "bias", "balance", "weigh_channels")
     C: Annotated[float, Field(ge=1e-6, le=1e6)] | Literal["auto"] = Field(
         default=10.0,
         description='Cost of a margin violation; "auto" cross-validates on the training images.',
+    )
+    tolerance: float = Field(
+        default=0.01,
+        ge=1e-4,
+        le=1,
+        description="The Gram solver stops below this violation of a margin.",
     )
     bias: Literal["free", "shrunk"] = Field(
         default="free",

@@ -4,6 +4,7 @@ Positions are first pooled in one fine grid, and every cell is made from that gr
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,6 +26,7 @@ def finest_cells(rows: int, columns: int, side: int) -> np.ndarray:
     return (_cell_of(rows, side)[:, None] * side + _cell_of(columns, side)).ravel()
 
 
+@lru_cache(maxsize=4096)
 def finest_boxes(rows: int, columns: int, side: int) -> np.ndarray:
     """The same cells as (top, left, bottom, right) in positions; some may be empty."""
     y, x = (np.searchsorted(_cell_of(n, side), np.arange(side + 1)) for n in (rows, columns))

@@ -52,15 +52,17 @@ def _windows(side: int, overlap: float) -> dict[str, Any]:
 
 _RESIDUAL = _rbm(64, 0.05, 100_000) | {"coder": "residual"}
 _MACRO_RESIDUAL = _RESIDUAL | _MACRO | {"code_length": 6144}
+_SELF_TUNING = {"C": "auto", "bias": "shrunk", "balance": True, "weigh_channels": True}
+_FEW_UNITS = _rbm(32, 0.08, 100_000) | {"code_length": 1536}
 
 
-def _shape(patch: int, code_length: int) -> dict[str, Any]:
+def _shape(patch: int, code_length: int, **svm: Any) -> dict[str, Any]:
     return {
         "images": {"min_side": 128},
         "descriptor": {"patch": patch, "step": patch // 4, "smoothing": 1.2, "contrast": 0.01},
         "layers": [_MACRO_RESIDUAL | {"code_length": code_length}],
         "pooling": _windows(3, 0.55),
-        "svm": {"C": "auto", "bias": "shrunk", "balance": True, "weigh_channels": True},
+        "svm": _SELF_TUNING | svm,
     }
 
 
@@ -73,10 +75,10 @@ def _colour(step: int, samples: int) -> dict[str, Any]:
     }
 
 
-def _texture(code_length: int) -> dict[str, Any]:
+def _texture(step: int, layer: dict[str, Any]) -> dict[str, Any]:
     return {
-        "descriptor": {"smoothing": 0.0, "contrast": 0.005, "root": True},
-        "layers": [_RESIDUAL | {"code_length": code_length}],
+        "descriptor": {"step": step, "smoothing": 0.0, "contrast": 0.005, "root": True},
+        "layers": [_RESIDUAL | layer],
         "pooling": _windows(2, 0.5),
     }
 
@@ -108,11 +110,12 @@ _TWO_LAYERS = [
 PRESETS |= {
     "fast": Preset(
         "The default: the most accuracy for the least time, from shape, colour and texture",
-        _shape(40, 3072) | {"channels": [_colour(16, 30_000), _texture(2048)]},
+        _shape(48, 2560, tolerance=0.2)
+        | {"channels": [_colour(16, 30_000), _texture(12, _FEW_UNITS)]},
     ),
     "best": Preset(
         "The highest accuracy: those three in more detail, and three channels of two layers",
-        _shape(32, 6144) | {"channels": [_colour(8, 60_000), _texture(4096), *_TWO_LAYERS]},
+        _shape(32, 6144) | {"channels": [_colour(8, 60_000), _texture(8, {}), *_TWO_LAYERS]},
     ),
     "cdv-knn": Preset(
         "Mean CD vectors of FREAK in selective-search regions, and a nearest-neighbour vote",

@@ -35,6 +35,8 @@ class GradientCoder:
     def _factors(self, inputs: Array) -> Factors:
         xp = namespace(inputs)
         count = -(-inputs.size // BLOCK_INPUTS) if xp is np else 1
+        if count == 1:
+            return gradients.factors(self.learned, self.layer, inputs * np.float32(self.unit))
         parts = [
             gradients.factors(self.learned, self.layer, block * np.float32(self.unit))
             for block in xp.array_split(inputs, count)

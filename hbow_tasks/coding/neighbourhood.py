@@ -4,6 +4,7 @@ Macro features are the case of a first layer that joins 2 x 2 SIFT descriptors.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -12,6 +13,7 @@ from hbow_tasks.backend import Array, namespace
 from hbow_tasks.config import Layer
 
 
+@cache
 def offsets(layer: Layer) -> np.ndarray:
     """(span², pool², 2): the rows and columns that one input reads, from its corner."""
     joined = np.array(list(product(range(layer.span), repeat=2))) * layer.gap

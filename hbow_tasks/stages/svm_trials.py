@@ -63,7 +63,7 @@ def _fit(
         problem = svm.Problem(labels, classes, cost, config.svm.bias == "shrunk")
         if images.stripes:
             cosines = columns(images.stripes, joint.shares, images.rows[:count])[images.rows]
-            linear = svm.fit_gram(cosines[:count], problem)
+            linear = svm.fit_gram(cosines[:count], problem, config.svm.tolerance)
             scores = linear.scores(cosines[count:])
             linear = svm.primal(linear, read, joint) if keep_weights else linear
         else:
