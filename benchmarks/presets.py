@@ -7,6 +7,7 @@ trained briefly on a few pictures of every class, which gives it the full shape.
 """
 
 import json
+import os
 import statistics
 import sys
 from pathlib import Path
@@ -44,8 +45,10 @@ def milliseconds(preset: str, data: str) -> float:
     brief = {key: 5000 for key, _ in config_reader.flatten(config) if key.endswith(".samples")}
     # A vote takes longer with more training pictures; nothing else does.
     paths = [path for folder in folders for path in folder[: 30 if preset == "cdv-knn" else 1]]
-    model = HbowClassifier(preset, settings=brief | {"cnn.epochs": 1}, n_jobs=-1)
-    model.fit(paths, [path.parent.name for path in paths]).set_params(n_jobs=1)
+    model = HbowClassifier(
+        preset, settings=brief | {"cnn.epochs": 1}, store=os.environ.get("HBOW_STORE")
+    )
+    model.fit(paths, [path.parent.name for path in paths])
     with threadpool_limits(1):
         return 1000 * statistics.median(seconds(lambda f=f: model.predict(f[-1:])) for f in folders)
 

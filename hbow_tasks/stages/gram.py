@@ -22,7 +22,7 @@ Stripes = list[list[Stored]]  # for each stripe of the lower triangle, one entry
 def gram(run: Run, signatures: Sequence[Sequence[Signatures]]) -> list[Stripes]:
     """For each trial, in the order of its main channel. Too many images give no stripes."""
     entries: dict[tuple[str, ...], list[list[Entry]]] = {}
-    wanted = {}
+    wanted: dict[Entry, Job] = {}
     for own in signatures:
         if (groups := tuple(each.group for each in own)) in entries:
             continue
