@@ -44,7 +44,7 @@ def milliseconds(preset: str, data: str) -> float:
     config = config_reader.build(PRESETS[preset].settings).model_dump()
     brief = {key: 5000 for key, _ in config_reader.flatten(config) if key.endswith(".samples")}
     # A vote takes longer with more training pictures; nothing else does.
-    paths = [path for folder in folders for path in folder[: 30 if preset == "cdv-knn" else 1]]
+    paths = [path for folder in folders for path in folder[: 30 if preset == "cdv-knn" else 3]]
     model = HbowClassifier(
         preset, settings=brief | {"cnn.epochs": 1}, store=os.environ.get("HBOW_STORE")
     )
