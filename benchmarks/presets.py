@@ -26,6 +26,7 @@ CELLS = {  # where the presets of the second paper are, and how their protocol d
     "cdv-knn": ("FREAK, class-wise", "100/30", "101 classes"),
     "cd-cnn": ("LBP8", "Class-wise", "101 classes, 20 a class"),
 }
+LABEL_SHIFTS = {"sift-deep": (0, -14), "macro-deep": (0, 12), "cdv-knn": (0, 8)}
 TABLES = ("table2", "best", "sobczak-table1", "sobczak-table2")
 
 
@@ -64,15 +65,14 @@ def main(data: str, folder: str) -> None:
         axes.plot(time, accuracy, "x" if tuned else "o", color=colour, label=legend)
         if not tuned:
             name = f"{preset} ({CELLS[preset][2]})" if preset in CELLS else preset
-            shift = (-7, "right") if preset in ("sift-deep", "cdv-knn") else (7, "left")
-            axes.annotate(
-                name, (time, accuracy), (shift[0], -3), textcoords="offset points", ha=shift[1]
-            )
+            shift = LABEL_SHIFTS.get(preset, (7, -3))
+            side = "left" if shift[0] > 0 else "center"
+            axes.annotate(name, (time, accuracy), shift, textcoords="offset points", ha=side)
         print(f"{preset}: {accuracy:.1f}%, {time:.1f} ms")
     axes.set(xlabel="ms to name a picture, on one core", ylabel="Caltech-101, 30 a class, %")
     axes.set_xlim(0, 1.3 * max(times.values()))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.legend(loc="center right")
     figure.savefig(DOCS / "images/presets.png", dpi=100)
 
 
