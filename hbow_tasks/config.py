@@ -70,7 +70,7 @@ class Descriptor(Section):
 
 
 class Layer(Section):
-    ADDED = ("code_length", "gibbs_steps")
+    ADDED = ("code_length", "gibbs_steps", "rank")
     coder: Literal["rbm", "cd", "residual", "kmeans-hard", "kmeans-soft", "sparse-coding"] = Field(
         default="rbm",
         description="The code is the RBM's hidden units or, in the top layer, its gradient: plain "
@@ -82,6 +82,14 @@ class Layer(Section):
         ge=2,
         le=2**17,
         description="A longer gradient is projected on its principal directions to fit this.",
+    )
+    rank: int = Field(
+        default=0,
+        ge=0,
+        le=96,
+        multiple_of=16,
+        description="Above 0, a lone RBM on single l2 SIFTs encodes faster: through this many "
+        "principal directions of its weights, and a rough sigmoid. Not in the paper.",
     )
     source: str = Field(
         default="", description="Take the layer from this model file or results folder."
@@ -120,7 +128,7 @@ class Layer(Section):
 
     @property
     def geometry(self) -> tuple[str | int, ...]:
-        """All that encoding reads, beside the weights."""
+        """All that encoding reads, beside the weights and `rank`."""
         steps = (self.gibbs_steps,) if self.coder == "cd" else ()
         return self.coder, self.pool, self.span, self.gap, self.stride, *steps
 

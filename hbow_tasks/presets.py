@@ -30,6 +30,7 @@ PRESETS = _UNSUPERVISED | {
     )
     for name, (summary, base) in _UNSUPERVISED.items()
 }
+PRESETS["sift-shallow"] = PRESETS["sift-shallow"]._replace(settings={"layers": [{"rank": 64}]})
 
 _BINARY_RBM = {
     "coder": "cd",

@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 import uuid
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     DO_NOT_TRACK="1",
 )
+# A shell's background job ignores Ctrl-C, and so would every command that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from hbow_tasks.backend import gpu_name  # noqa: E402
 from tests import pictures  # noqa: E402

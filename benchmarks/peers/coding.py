@@ -10,14 +10,14 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.svm import LinearSVC
 
 from benchmarks.peers.pairs import Comparison, in_turn, seconds
-from hbow_tasks import pooling
+from hbow_tasks import config_reader, pooling
 from hbow_tasks.classify import gram, svm
 from hbow_tasks.coding import rbm
 from hbow_tasks.coding.encoder import Encoder, input_unit
-from hbow_tasks.config import Config, Pooling
+from hbow_tasks.config import Pooling
 from hbow_tasks.signatures import normalised
 
-CONFIG = Config()
+CONFIG = config_reader.build(config_reader.preset_settings("sift-shallow"))
 UNIT = np.float32(input_unit(CONFIG, 0))
 EPOCH_SAMPLES = 25_600
 PENALTY = 0.15  # the λ of Yang et al.'s sparse coding of unit SIFTs, which the paper times
@@ -65,7 +65,7 @@ def encoding(grids: Sequence[np.ndarray], layer: rbm.Rbm) -> Iterator[Comparison
         return pooling.pyramid(finest, levels)
 
     assert theirs().shape == encoder.signatures(few).shape
-    plain = Encoder([layer], Config(pooling=Pooling(competition=False)))
+    plain = Encoder([layer], CONFIG.model_copy(update={"pooling": Pooling(competition=False)}))
     for title, ours in {
         work: encoder,
         "The same without competition, as in the paper": plain,

@@ -13,14 +13,13 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hbow_tasks import images, splits
+from hbow_tasks import config_reader, images, splits
 from hbow_tasks.classify import gram, metrics, svm
 from hbow_tasks.coding import hierarchy
 from hbow_tasks.coding.encoder import Encoder
-from hbow_tasks.config import Config
 from hbow_tasks.descriptors.grids import grids
 
-CONFIG = Config()
+CONFIG = config_reader.build(config_reader.preset_settings("sift-shallow"))
 STRIPE = 1024
 
 

@@ -17,6 +17,7 @@ from flows.experiments.design import (
 FEW = 3  # trials, where each is costly or there are many cells
 TUNED = "-supervised"
 PLAIN = "pooling.competition=false"
+FULL_RANK = "layers.0.rank=0"  # what is compared with another coder or training gets no shortcut
 SMALL = 512  # codewords of the top layer in the studies
 TABLE_II = {
     "sift-shallow": (66.5, 74.7, 84.2),
@@ -51,7 +52,7 @@ def _usual(protocol: Protocol, preset: str) -> Setup:
 
 def _study(protocol: Protocol, *settings: str, preset: str = "sift-shallow") -> Setup:
     small = f"layers.{int('deep' in preset)}.codewords={SMALL}"
-    return Setup(protocol, preset, (small, *settings), FEW)
+    return Setup(protocol, preset, (small, FULL_RANK, *settings), FEW)
 
 
 def _transfer(setup: Setup, other: Protocol, given: int) -> Setup:
@@ -107,7 +108,7 @@ EXPERIMENTS = {
                 protocol.title,
                 _usual(protocol, preset + TUNED),
                 round(TABLE_II[preset + TUNED][column] - TABLE_II[preset][column], 1),
-                less=_usual(protocol, preset),
+                less=_usual(protocol, preset)._replace(settings=(FULL_RANK,)),
             )
             for preset in TABLE_II
             if not preset.endswith(TUNED)
@@ -154,7 +155,7 @@ EXPERIMENTS = {
             Cell(
                 str(words),
                 protocol.title,
-                Setup(protocol, "sift-shallow", (f"layers.0.codewords={words}",), FEW),
+                Setup(protocol, "sift-shallow", (f"layers.0.codewords={words}", FULL_RANK), FEW),
                 TABLE_II["sift-shallow"][column] if words == 2048 else None,
             )
             for words in (128, 256, 512, 1024, 2048)

@@ -9,6 +9,7 @@ from hbow_tasks.pooling import max_into
 
 f32 = np.float32
 TO_POWER = f32(-1.442695)  # exp(-logit) is 2 to this times the logit
+CHORD = f32(0.043)  # a straight line between powers of two runs this many octaves high on average
 
 
 def sigmoid(logits: Array) -> Array:
@@ -37,35 +38,59 @@ def compete(codes: Array) -> Array:
     return codes / (namespace(codes).linalg.norm(codes, axis=1, keepdims=True) + 1e-20)
 
 
-def activate_plainly(sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
-    codes = sigmoid(sums.astype(f32) * scale + bias)
+def rough_sigmoid(logits: np.ndarray) -> np.ndarray:
+    """Right to 3%: its exponential runs straight from each power of two to the next."""
+    whole, part = np.divmod((logits * TO_POWER - CHORD).clip(-40, 40), 1)
+    return np.asarray(1 / (1 + (1 + part) * 2**whole))
+
+
+def activate_plainly(
+    sums: Array, scale: Array, bias: Array, competition: bool, rough: bool = False
+) -> Array:
+    codes = (rough_sigmoid if rough else sigmoid)(sums.astype(f32) * scale + bias)
     return compete(codes) if competition else codes
 
 
-def activate(sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
+def activate(
+    sums: Array, scale: Array, bias: Array, competition: bool, rough: bool = False
+) -> Array:
     if not isinstance(sums, np.ndarray):
-        codes = fused("activate")(sums, scale, bias)
+        codes = fused("activate_roughly" if rough else "activate")(sums, scale, bias)
         return compete(codes) if competition else codes
     codes = np.empty(sums.shape, f32)
-    _activate(np.ascontiguousarray(sums), scale * TO_POWER, bias * TO_POWER, competition, codes)
+    _activate(np.ascontiguousarray(sums), *_powers(scale, bias, rough), rough, competition, codes)
     return codes
 
 
-def max_of_codes_into(pooled: Array, cells: Array, sums: Array, scale: Array, bias: Array) -> None:
+def max_of_codes_into(
+    pooled: Array, cells: Array, sums: Array, scale: Array, bias: Array, rough: bool
+) -> None:
     """Raise pooled[cells[i]] to the unit-length code of sums[i], for each row i."""
     if isinstance(sums, np.ndarray):
-        _pool(pooled, cells, np.ascontiguousarray(sums), scale * TO_POWER, bias * TO_POWER)
+        _pool(pooled, cells, np.ascontiguousarray(sums), *_powers(scale, bias, rough), rough)
     else:
-        max_into(pooled, cells, activate(sums, scale, bias, competition=True))
+        max_into(pooled, cells, activate(sums, scale, bias, True, rough))
+
+
+def _powers(scale: np.ndarray, bias: np.ndarray, rough: bool) -> tuple[np.ndarray, np.ndarray]:
+    """From sums to powers of two or, if rough, straight to the bits of their float32."""
+    if not rough:
+        return scale * TO_POWER, bias * TO_POWER
+    return scale * (TO_POWER * 2**23), (bias * TO_POWER + (127 - CHORD)) * 2**23
 
 
 @kernel
 def _activate(
-    sums: np.ndarray, scale: np.ndarray, bias: np.ndarray, competition: bool, codes: np.ndarray
+    sums: np.ndarray,
+    scale: np.ndarray,
+    bias: np.ndarray,
+    rough: bool,
+    competition: bool,
+    codes: np.ndarray,
 ) -> None:
     for row in range(len(sums)):
         code = codes[row]
-        shrink = _code(sums[row], scale, bias, code)
+        shrink = _code(sums[row], scale, bias, rough, code)
         if competition:
             for word in range(len(code)):
                 code[word] *= shrink
@@ -73,19 +98,33 @@ def _activate(
 
 @kernel
 def _pool(
-    pooled: np.ndarray, cells: np.ndarray, sums: np.ndarray, scale: np.ndarray, bias: np.ndarray
+    pooled: np.ndarray,
+    cells: np.ndarray,
+    sums: np.ndarray,
+    scale: np.ndarray,
+    bias: np.ndarray,
+    rough: bool,
 ) -> None:
     code = np.empty(sums.shape[1], f32)  # one row at a time never leaves the first cache
     for row in range(len(sums)):
-        best, shrink = pooled[cells[row]], _code(sums[row], scale, bias, code)
+        best, shrink = pooled[cells[row]], _code(sums[row], scale, bias, rough, code)
         for word in range(len(code)):
             best[word] = larger(best[word], code[word] * shrink)
 
 
 @kernel
-def _code(sums: np.ndarray, scale: np.ndarray, bias: np.ndarray, code: np.ndarray) -> np.float32:
+def _code(
+    sums: np.ndarray, scale: np.ndarray, bias: np.ndarray, rough: bool, code: np.ndarray
+) -> np.float32:
     """Fill `code`, and return one over its length."""
     energy = f32(1e-30)
+    if rough:
+        for word in range(len(code)):
+            bits = larger(f32(sums[word]) * scale[word] + bias[word], f32(87 << 23))
+            value = f32(1) / (f32(1) + np.int32(min(bits, f32(167 << 23))).view(np.float32))
+            code[word] = value
+            energy += value * value
+        return f32(1) / np.sqrt(energy)
     for word in range(len(code)):
         # A library call for the power would stop vectorisation.
         power = min(larger(f32(sums[word]) * scale[word] + bias[word], f32(-40)), f32(40))

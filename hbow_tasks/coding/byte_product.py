@@ -14,7 +14,7 @@ FLOAT_DEPTH = 512  # float32 holds a sum of this many products of bytes exactly
 class ByteProduct:
     """Multiplies by one matrix of (outputs, inputs) int8 weights.
 
-    `narrow` is the promise that an input's length times a weight row's is below 2 ** 15.
+    `narrow` is the promise that every sum, and every two products together, fit 16 bits.
     """
 
     def __init__(self, weights: Array, narrow: bool = False) -> None:
@@ -39,7 +39,7 @@ class ByteProduct:
         return sum(part.astype(xp.int32) for part in parts)
 
 
-def quantise(weights: Array, longest: float = np.inf) -> tuple[Array, Array]:
+def quantise(weights: Array, longest: Array = np.inf) -> tuple[Array, Array]:
     """(outputs, inputs) floats -> int8 rows of a bounded length, and the value of their steps."""
     xp = namespace(weights)
     room = longest - weights.shape[1] ** 0.5 / 2  # for what rounding can add

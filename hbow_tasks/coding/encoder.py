@@ -11,6 +11,7 @@ from hbow_tasks.coding.activation import activate, compete, max_of_codes_into, s
 from hbow_tasks.coding.byte_product import ByteProduct, quantise
 from hbow_tasks.coding.gradient_coder import GradientCoder
 from hbow_tasks.coding.gradients import GradientRbm, Learned
+from hbow_tasks.coding.low_rank import LowRank
 from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above, wire
 from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer
@@ -18,8 +19,6 @@ from hbow_tasks.descriptors.dense_sift import UNIT
 from hbow_tasks.signatures import compact
 
 CODE_UNIT = 1 / 255  # codes pass from layer to layer as bytes
-# A SIFT has the length 512, and its quarter under 137 after rounding. 137 x 239 fits 16 bits.
-NARROW_DIVISOR, NARROW_WEIGHTS = 4, 239
 
 
 def input_unit(config: Config, depth: int) -> float:
@@ -28,34 +27,31 @@ def input_unit(config: Config, depth: int) -> float:
     return CODE_UNIT if depth else UNIT[config.descriptor.norm]
 
 
-def is_narrow(config: Config) -> bool:
-    """Whether the pipeline is one RBM on single SIFTs, whose sums can be kept to 16 bits."""
+def used_rank(config: Config) -> int:
+    """Only a lone RBM on single SIFTs reads its `rank`."""
     single = [(layer.coder, layer.pool, layer.span) for layer in config.layers] == [("rbm", 1, 1)]
-    return single and (config.descriptor.kind, config.descriptor.norm) == ("sift", "l2")
+    sift = (config.descriptor.kind, config.descriptor.norm) == ("sift", "l2")
+    return config.layers[0].rank if single and sift else 0
 
 
 class Coder:
     """One layer, with its weights rounded to bytes."""
 
-    def __init__(
-        self, rbm: Rbm, layer: Layer, unit: float, device: Device, narrow: bool = False
-    ) -> None:
-        weights, step = quantise(rbm.weights.T, NARROW_WEIGHTS if narrow else np.inf)
-        self.layer, self.narrow = layer, narrow
-        self.inputs = weights.shape[1]
-        self.product = ByteProduct(weights := to_device(weights, device), narrow)
+    def __init__(self, rbm: Rbm, layer: Layer, unit: float, device: Device, rank: int = 0) -> None:
+        self.layer, self.inputs, self.rough = layer, len(rbm.weights), bool(rank)
+        self.low_rank = low = LowRank(rbm.weights, rank, device) if rank else None
+        weights, step = (low.weights, low.step) if low else quantise(rbm.weights.T)
+        self.product = ByteProduct(weights := to_device(weights, device), narrow=bool(rank))
         shares = overlap_product.pays(layer, weights)
         self.overlap = overlap_product.OverlapProduct(weights, layer) if shares else None
-        self.scale = to_device(step * np.float32(unit * NARROW_DIVISOR**narrow), device)
-        self.bias = to_device(rbm.hidden_bias, device)
+        self.scale = to_device(step * np.float32(unit), device)
+        self.bias = to_device(rbm.hidden_bias + (low.shift * unit if low else 0), device)
         if layer.coder == "sparse-coding":
             self.atom_gram = rbm.weights.T @ rbm.weights
 
     def row_sums(self, inputs: Array) -> Iterator[Array]:
         """The integer sums of (rows, inputs) bytes, in blocks that suit the device."""
-        if self.narrow:
-            inputs = (inputs // (NARROW_DIVISOR // 2) + 1) // 2
-        return map(self.product, self._blocks(inputs))
+        return map(self.product, self._blocks(self.low_rank(inputs) if self.low_rank else inputs))
 
     def grid_sums(self, grids: Sequence[Array]) -> Iterator[Array]:
         """The same for every position above these grids, row by row."""
@@ -66,12 +62,13 @@ class Coder:
         return self.row_sums(rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows))
 
     def _blocks(self, values: Array) -> Iterator[Array]:
-        rows = rows_that_fit(values, 4 * len(self.bias) + self.inputs)
+        # Low-rank sums are half as wide, and so quick that calls cost more than cache misses.
+        rows = rows_that_fit(values, (1 if self.low_rank else 4) * len(self.bias) + self.inputs)
         return (values[start : start + rows] for start in range(0, len(values), rows))
 
     def codes(self, sums: Array, competition: bool = False) -> Array:
         if self.layer.coder == "rbm":
-            return activate(sums, self.scale, self.bias, competition)
+            return activate(sums, self.scale, self.bias, competition, self.rough)
         logits = sums.astype(np.float32) * self.scale + self.bias
         if self.layer.coder == "sparse-coding":
             codes = baselines.sparse_codes(logits, self.atom_gram)
@@ -97,7 +94,7 @@ class Coder:
         for sums in blocks:
             own, cells = cells[: len(sums)], cells[len(sums) :]
             if self.layer.coder == "rbm" and competition:
-                max_of_codes_into(pooled, own, sums, self.scale, self.bias)
+                max_of_codes_into(pooled, own, sums, self.scale, self.bias, self.rough)
             else:
                 pooling.max_into(pooled, own, sums if late else self.codes(sums, competition))
         return sigmoid(pooled * self.scale + self.bias) * (pooled > floor) if late else pooled
@@ -120,7 +117,7 @@ class Encoder:
                 self.gradient = GradientCoder(layer, config, unit, self.device)
             else:
                 self.coders.append(
-                    Coder(layer, config.layers[depth], unit, self.device, is_narrow(config))
+                    Coder(layer, config.layers[depth], unit, self.device, used_rank(config))
                 )
         # The most that a position takes between layers: inputs, their joined copy, and codes.
         self.position_bytes = max(

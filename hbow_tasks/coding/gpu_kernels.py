@@ -10,6 +10,15 @@ KERNELS = {
         "float32 code",
         "code = 1.0f / (1.0f + expf(fminf(-((float)sums * scale + bias), 30.0f)));",
     ),
+    "activate_roughly": (
+        "T sums, float32 scale, float32 bias",
+        "float32 code",
+        """
+        const float power = -1.442695f * ((float)sums * scale + bias) - 0.043f;
+        const float held = fminf(fmaxf(power, -40.0f), 40.0f), whole = floorf(held);
+        code = 1.0f / (1.0f + (1.0f + held - whole) * exp2f(whole));
+        """,
+    ),
     # Counting the larger values needs no sort, which would make the host wait for the device.
     "rank_targets": (
         "raw float32 values, int32 length, int32 stride, raw float32 law, int32 count",

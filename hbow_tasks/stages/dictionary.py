@@ -87,7 +87,7 @@ def _plan(
         VERSION,
         below and below.facts["digest"],
         [lower.geometry for lower in config.layers[:depth]],
-        layer.identity(),
+        layer.model_copy(update={"rank": 0}).identity(),  # only encoding reads it
         seed,
         lesson.kept_as or chosen,
     )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbow_tasks.backend import Device, images_that_fit
-from hbow_tasks.coding.encoder import Encoder, is_narrow
+from hbow_tasks.coding.encoder import Encoder, used_rank
 from hbow_tasks.config import Config
 from hbow_tasks.stages.describe import descriptor_key, regions_key
 from hbow_tasks.stages.dictionary import Places, load
@@ -19,7 +19,7 @@ from storage.schema import Kind, key
 from storage.store import Stored
 from storage.tables import Place, Table
 
-VERSION = 1  # and 2 where sums are narrow, so the next is 3
+VERSION = 1
 
 
 class Signatures(NamedTuple):
@@ -72,9 +72,8 @@ def encode(
 def _group(config: Config, dictionary: Stored) -> str:
     pooled_in = regions_key(config) if config.classifier == "knn" else config.pooling.identity()
     settings = [layer.geometry for layer in config.layers], pooled_in
-    return key(
-        VERSION + is_narrow(config), descriptor_key(config), dictionary.facts["digest"], settings
-    )
+    rank = filter(None, [used_rank(config)])
+    return key(VERSION, descriptor_key(config), dictionary.facts["digest"], settings, *rank)
 
 
 def _in_storage_order(places: Mapping[str, Place]) -> list[str]:

@@ -7,8 +7,8 @@ from sklearn.decomposition import sparse_encode
 
 from hbow_tasks import pooling
 from hbow_tasks.coding import byte_product, hierarchy
-from hbow_tasks.coding.activation import activate, activate_plainly
-from hbow_tasks.coding.encoder import Coder, Encoder, input_unit, is_narrow
+from hbow_tasks.coding.activation import activate, activate_plainly, rough_sigmoid
+from hbow_tasks.coding.encoder import Coder, Encoder, input_unit
 from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above
 from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer, Pooling
@@ -79,7 +79,7 @@ def test_signatures_agree_with_plain_floats(stack, competition):
     grids = [descriptors(17, 12), descriptors(7, 30)]
     for grid, found in zip(grids, Encoder(dictionary, config).signatures(grids), strict=True):
         error = np.abs(found - plain_signature(grid, config, dictionary)).max()
-        assert error < (2.5 if is_narrow(config) else 1.6)
+        assert error < 1.6
 
 
 @pytest.mark.parametrize("stack", STACKS)
@@ -116,11 +116,42 @@ def test_sums_of_joined_inputs_are_exact_by_any_route(rows, columns, pool, gap):
 
 
 @pytest.mark.parametrize("competition", [False, True])
-def test_the_compiled_activation_agrees_with_numpy(competition):
+@pytest.mark.parametrize("rank", [32, 64, 96])
+def test_weights_of_a_low_rank_lose_only_rounding(rank, competition):
+    rng, grid = np.random.default_rng(0), descriptors(17, 12)
+    config = Config(
+        layers=[Layer(codewords=150, rank=rank)], pooling=Pooling(competition=competition)
+    )
+    weights = rng.normal(size=(128, rank)) @ rng.normal(0, 0.3 / rank**0.5, (rank, 150))
+    rbm = Rbm(weights.astype("f"), rng.normal(-3, 1, 150).astype("f"), np.zeros(128, "f"))
+    (found,) = Encoder([rbm], config).signatures([grid])
+    wanted = plain_signature(grid, config, [rbm])
+    assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+
+
+@pytest.mark.parametrize("rank", [32, 64, 96])
+def test_low_rank_sums_never_overflow(rank):
+    """Not even where a codeword is the very descriptor that it meets, or its opposite."""
+    sifts = descriptors(1, 20)[0]
+    weights = np.hstack([sifts.T, -1.0 * sifts.T, np.zeros((128, 1))]).astype("f")
+    coder = Coder(Rbm(weights, np.zeros(41, "f"), None), Layer(), 1, "cpu", rank)
+    (found,) = coder.row_sums(sifts)
+    wanted = coder.low_rank(sifts).astype(int) @ coder.low_rank.weights.T.astype(int)
+    assert np.array_equal(found, wanted) and abs(wanted).max() > 2**14
+
+
+def test_the_rough_sigmoid_is_right_to_three_percent():
+    logits = np.linspace(-25, 25, 5001)
+    np.testing.assert_allclose(rough_sigmoid(logits), expit(logits), rtol=0.031)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("competition", [False, True])
+def test_the_compiled_activation_agrees_with_numpy(competition, rough):
     rng = np.random.default_rng(0)
     parts = rng.integers(-2000, 2000, (9, 77), np.int32), *rng.random((2, 77), np.float32) / 30
-    wanted = activate_plainly(*parts, competition)
-    np.testing.assert_allclose(activate(*parts, competition), wanted, rtol=3e-4, atol=1e-9)
+    wanted = activate_plainly(*parts, competition, rough)
+    np.testing.assert_allclose(activate(*parts, competition, rough), wanted, rtol=3e-4, atol=1e-9)
 
 
 def test_the_compiled_max_agrees_with_numpy():

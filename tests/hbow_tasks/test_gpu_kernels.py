@@ -48,10 +48,11 @@ def test_rank_targets(values, tmp_path, axis, stride):
     assert np.array_equal(found, plain(values, 0.1))
 
 
-def test_activate(values, tmp_path):
+@pytest.mark.parametrize("rough", [False, True])
+def test_activate(values, tmp_path, rough):
     parts = values * 99 - 50, values[0], values[1]
-    found = run_on_cpu("activate", tmp_path, *parts, values)
-    np.testing.assert_allclose(found, activate_plainly(*parts, False), rtol=1e-5)
+    found = run_on_cpu("activate" + "_roughly" * rough, tmp_path, *parts, values)
+    np.testing.assert_allclose(found, activate_plainly(*parts, False, rough), rtol=1e-5)
 
 
 def test_towards(values, tmp_path):
