@@ -107,7 +107,10 @@ def _local_cluster(where: Where) -> Iterator[Any]:
     begin_importing()
     settings = {
         "distributed.scheduler.no-workers-timeout": "5 minutes",
+        # Diagnostics for a dashboard that is not served, which take a twentieth of a core.
         "distributed.worker.profile.enabled": False,
+        "distributed.admin.tick.interval": "1 s",
+        "distributed.admin.system-monitor.interval": "10 s",
         "distributed.worker.multiprocessing-method": "forkserver",
     }
     with (

@@ -1,21 +1,22 @@
 """Jobs as Prefect tasks on dask workers."""
 
 import ctypes
-import time
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import dask
-from distributed import Client, KilledWorker
+from distributed import Client, KilledWorker, get_worker
 from prefect import get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
 from threadpoolctl import threadpool_limits
 
 from flows import cluster
+from flows.bundles import bundles
 from flows.progress import progress_bar
 from flows.request import DeviceChoice
 from hbow_tasks.backend import Device
@@ -23,8 +24,7 @@ from hbow_tasks.errors import HbowError
 from hbow_tasks.stages.run import Job
 from storage.errors import DamagedError
 
-POLL_SECONDS = 0.05
-POLLS_A_PLACEMENT = 40
+PLACEMENT_SECONDS = 2  # between looks at which workers there are
 
 
 # The store is the cache.
@@ -33,6 +33,14 @@ def work(job: Job) -> Any:
     threadpool_limits(1)
     _keep_freed_memory()
     return job.work()
+
+
+def _in_turn(jobs: Mapping[int, Job], topic: str) -> dict[int, Any]:
+    results = {}
+    for number, job in jobs.items():
+        results[number] = job.work()
+        get_worker().log_event(topic, number)
+    return results
 
 
 def _keep_freed_memory() -> None:
@@ -49,46 +57,71 @@ class FanOut:
     runner: DaskTaskRunner
     device: Device
     device_name: str
+    local: bool = False  # its workers are alike and stay, so work can be dealt out in advance
 
     @property
     def count(self) -> int:
         return len(cluster.workers(self.client, with_gpu=False))
 
     def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
-        get_run_logger().info("%s: %d tasks to compute", stage, len(jobs))
+        get_run_logger().info("%s: %d to compute", stage, len(jobs))
         results: dict[int, Any] = {}
-        with progress_bar(stage, len(jobs)) as advance:
+        with progress_bar(stage, len(jobs)) as advance, self._news(advance) as (topic, tell):
             while left := {i: job for i, job in enumerate(jobs) if i not in results}:
-                for number, result in self._while_placed(stage, left, on_device):
-                    results[number] = result
-                    advance(1)
+                tasks = [
+                    Job(", ".join(job.name for job in bundle.values()), _in_turn, bundle, topic)
+                    for bundle in self._bundles(left, on_device)
+                ]
+                for finished in self._while_placed(stage, tasks, on_device):
+                    results |= finished
+                    tell(finished)
         return [results[number] for number in range(len(jobs))]
 
-    def _while_placed(
-        self, stage: str, jobs: Mapping[int, Job], on_device: bool
-    ) -> Iterator[tuple[int, Any]]:
+    @contextmanager
+    def _news(
+        self, advance: Callable[[int], None]
+    ) -> Iterator[tuple[str, Callable[[Iterable[int]], None]]]:
+        """A topic for workers to name finished jobs in, and a way to do so from here."""
+        topic, told, lock = uuid.uuid4().hex, set[int](), threading.Lock()
+
+        def tell(numbers: Iterable[int]) -> None:
+            with lock:
+                advance(len(new := set(numbers) - told))
+                told.update(new)
+
+        self.client.subscribe_topic(topic, lambda event: tell([event[1]]))
+        yield topic, tell
+        self.client.unsubscribe_topic(topic)
+
+    def _bundles(self, jobs: Mapping[int, Job], on_device: bool) -> list[dict[int, Job]]:
+        if not self.local:
+            return [{number: job} for number, job in jobs.items()]
+        return bundles(jobs, 1 if on_device and self.device == "gpu" else max(self.count, 1))
+
+    def _while_placed(self, stage: str, jobs: Sequence[Job], on_device: bool) -> Iterator[Any]:
         """Results as they come. Ends early if the jobs now belong on other workers."""
         stage_task, placement = work.with_options(name=stage), self._placement(on_device)
         stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
         with dask.annotate(**placement):
-            futures = {i: self.runner.submit(stage_task, {"job": job}) for i, job in jobs.items()}
-        waiting = {future.wrapped_future: number for number, future in futures.items()}
+            futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
+        waiting, woken = {future.wrapped_future: future for future in futures}, threading.Event()
         try:
-            for poll in count(1):
-                named = "workers" in placement and poll % POLLS_A_PLACEMENT == 0
-                if not waiting or (named and placement != self._placement(on_device)):
+            for wrapped in waiting:
+                wrapped.add_done_callback(lambda _: woken.set())
+            while waiting:
+                quiet = not woken.wait(PLACEMENT_SECONDS)
+                woken.clear()
+                for done in [wrapped for wrapped in waiting if wrapped.done()]:
+                    yield waiting.pop(done).result()
+                if quiet and "workers" in placement and placement != self._placement(on_device):
                     return
-                time.sleep(POLL_SECONDS)
-                for done in [future for future in waiting if future.done()]:
-                    number = waiting.pop(done)
-                    yield number, futures[number].result()
         except KilledWorker:
             raise HbowError(
                 f"Workers keep dying in the stage '{stage}', most likely for lack of memory; "
                 "use fewer --workers or --set shard_images=128."
             ) from None
         except DamagedError:
-            for future in futures.values():  # what they finish is kept for the next attempt
+            for future in futures:  # what they finish is kept for the next attempt
                 future.wait()
             raise
         finally:
@@ -103,6 +136,6 @@ class FanOut:
 
 
 @contextmanager
-def fan_out(address: str, choice: DeviceChoice) -> Iterator[FanOut]:
+def fan_out(address: str, choice: DeviceChoice, local: bool = False) -> Iterator[FanOut]:
     with DaskTaskRunner(address=address) as runner:
-        yield FanOut(runner.client, runner, *cluster.choose_device(runner.client, choice))
+        yield FanOut(runner.client, runner, *cluster.choose_device(runner.client, choice), local)

@@ -36,7 +36,7 @@ def categorise(request: Request, scheduler: str) -> Summary:
 
 def carry_out(request: Request, scheduler: str, also_unscanned: Sequence[str] = ()) -> Summary:
     store, config = Store.open(request.where.store), request.pipeline.resolve()
-    with fan_out(scheduler, request.where.device) as executor:
+    with fan_out(scheduler, request.where.device, not request.where.scheduler) as executor:
         say(f"Device: {executor.device_name}")
         run = Run(store, config, executor, request.title)
         with run.stage("scan"):

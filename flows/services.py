@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext
 
 from flows.progress import say
 from flows.request import Where
-from flows.worker_start import begin_importing, quieten_prefect
+from flows.worker_start import begin_importing, quieten_prefect, set_numba_up
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def services(where: Where) -> Iterator[str]:
     with prefect_server() as server, nullcontext() if where.scheduler else few_certificates(server):
         from flows import cluster, pipeline  # noqa: F401  # seconds that the server needs anyway
 
+        set_numba_up()  # for the report, while the workers are still importing
         with cluster.connect(where) as client:
             cluster.choose_device(client, where.device)
             server.wait()

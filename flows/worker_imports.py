@@ -1,14 +1,18 @@
 """What every local worker needs, loaded once before they are forked."""
 
 import gc
+from importlib import import_module
 
-import distributed.nanny  # noqa: F401
-import numpy as np
-import prefect.task_engine  # noqa: F401
+from flows.worker_start import set_numba_up
 
-import flows.fan_out  # noqa: F401
-import hbow_tasks.stages.pipeline  # noqa: F401
-from hbow_tasks.signatures import lengths
-
-lengths(np.zeros((1, 1), np.int8))  # the first kernel of a process sets numba up
+gc.disable()  # imports make no garbage worth the search
+for name in (
+    "distributed.nanny",
+    "prefect.task_engine",
+    "flows.fan_out",
+    "hbow_tasks.stages.pipeline",
+):
+    import_module(name)
+set_numba_up()
 gc.freeze()  # collections then leave the shared pages alone
+gc.enable()

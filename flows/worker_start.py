@@ -10,6 +10,15 @@ def quieten_prefect() -> None:
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 
 
+def set_numba_up() -> None:
+    """The first kernel of a process takes half a second more than any other."""
+    import numpy as np
+
+    from hbow_tasks.signatures import lengths
+
+    lengths(np.zeros((1, 1), np.int8))
+
+
 def begin_importing() -> None:
     quieten_prefect()
     forkserver.set_forkserver_preload(["flows.worker_imports"])

@@ -30,8 +30,7 @@ def absolute(location: str) -> str:
 
 def locate(location: str) -> tuple[Filesystem, str]:
     if not is_url(location):  # a plain path may hold "::" or "*", which mean something to fsspec
-        path = os.path.expanduser(location.removeprefix("file://"))
-        return LocalFileSystem(), Path(os.path.abspath(path)).as_posix()
+        return LocalFileSystem(), Path(_local_path(location)).as_posix()
     patient = location.startswith("s3://") and "AWS_MAX_ATTEMPTS" not in os.environ
     options = S3_OPTIONS if patient else {}
     # A cached listing would hide what other machines have written since.
@@ -42,7 +41,13 @@ def locate(location: str) -> tuple[Filesystem, str]:
     return filesystem, path
 
 
+def _local_path(location: str) -> str:
+    return os.path.abspath(os.path.expanduser(location.removeprefix("file://")))
+
+
 def read(location: str) -> bytes:
+    if not is_url(location):  # fsspec's way costs more than reading a small picture
+        return Path(_local_path(location)).read_bytes()
     filesystem, path = locate(location)
     return bytes(filesystem.cat_file(path))
 

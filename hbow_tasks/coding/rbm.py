@@ -1,9 +1,9 @@
 """The restricted Boltzmann machine, on numpy or cupy: a function an equation of Goh et al."""
 
 import math
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from hbow_tasks.errors import InputError
 
 CURVE_POINTS = 40
 LARGEST_WEIGHT = 1e4  # far past where every sigmoid has saturated
+FEWEST_DIVIDED = 2**16  # weights; a smaller layer's products are over before a thread wakes
+BLAS_ROWS = 12  # OpenBLAS's tile; a product that is cut elsewhere rounds differently
+
+Start = Callable[[Callable[[], Any]], Callable[[], Any]]  # work -> what waits for its result
 
 
 class Rbm(NamedTuple):
@@ -70,15 +74,12 @@ def contrastive_divergence(
 
     The Gibbs steps use probabilities. Also returns the mean squared reconstruction error.
     """
-    of_model, error = _negative_phase(rbm, data, hidden, steps)
-    return _less(statistics(data, positive, 1 / len(data)), of_model), error
+    model, negative = gibbs(rbm, hidden, steps)
+    return gradient(data, positive, model, negative), _error(data, model)
 
 
-def _negative_phase(rbm: Rbm, data: Array, hidden: Array, steps: int) -> tuple[Rbm, Array]:
-    with np.errstate(all="ignore"):  # each thread has its own; the caller notices divergence
-        reconstruction, negative = gibbs(rbm, hidden, steps)
-        error = ((data - reconstruction) ** 2).sum() / len(data)
-        return statistics(reconstruction, negative, 1 / len(data)), error
+def _error(data: Array, reconstruction: Array) -> Array:
+    return ((data - reconstruction) ** 2).sum() / len(data)
 
 
 def centred(slope: Rbm, mean_visible: Array, mean_hidden: Array) -> Rbm:
@@ -168,8 +169,8 @@ def train(
 ) -> tuple[Rbm, list[float]]:
     """Learn from `samples * unit`, (count, visible). Also returns the curve of the error.
 
-    The rate falls to zero over the second half, which averages out the batches' noise. With a
-    spare core the two phases run side by side, which changes no result.
+    The rate falls to zero over the second half, which averages out the batches' noise. A spare
+    core shares each step, which changes no result.
     """
     xp = namespace(samples)
     rng = np.random.default_rng(seed)
@@ -180,24 +181,15 @@ def train(
     reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
     culprit = f"learning_rate (now {settings.learning_rate:g})"
     errors: list[Array] = []
-    with np.errstate(all="ignore"), ThreadPoolExecutor(1) as helper:
+    helper = ThreadPoolExecutor(1, initializer=np.seterr, initargs=("ignore",))
+
+    def start(work: Callable[[], Any]) -> Callable[[], Any]:
+        return helper.submit(work).result if spare_core and xp is np else work
+
+    with np.errstate(all="ignore"), helper:  # divergence shows in the weights
         for _ in range(settings.epochs):
             for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
-                data = samples[rows].astype(xp.float32) * unit
-                hidden = encode(rbm, data)
-                negative_phase = partial(_negative_phase, rbm, data, hidden, settings.gibbs_steps)
-                finish = (
-                    helper.submit(negative_phase).result
-                    if spare_core and xp is np
-                    else negative_phase
-                )
-                of_data = statistics(data, regularised(hidden, settings), 1 / len(data))
-                of_model, error = finish()
-                slope = _less(of_data, of_model)
-                if settings.centring:
-                    slope = centred(slope, data.mean(axis=0), hidden.mean(axis=0))
-                if settings.weight_decay:
-                    slope.weights[...] -= settings.weight_decay * rbm.weights
+                slope, error = _slope(rbm, samples[rows].astype(xp.float32) * unit, settings, start)
                 left = 1 - len(errors) / (settings.epochs * batches)
                 # Early on, a wide layer's units all move together and can overshoot for good.
                 cut = settings.clip / xp.maximum(xp.linalg.norm(slope.weights), settings.clip)
@@ -209,6 +201,42 @@ def train(
     if steady and points[-1] > 1.5 * points[0] + 0.01:
         raise InputError(f"Training diverged, as its error ended above its start; lower {culprit}.")
     return rbm, points
+
+
+def _slope(rbm: Rbm, data: Array, settings: Layer, start: Start) -> tuple[Rbm, Array]:
+    """`contrastive_divergence` with a layer's settings, as equal work for two cores.
+
+    The other core has the negative phase, which is the longer one. So while that core encodes
+    most rows, this one encodes the first few and also takes their Gibbs steps.
+    """
+    steps, divide = settings.gibbs_steps, isinstance(data, np.ndarray)
+    few = len(data) * 2 // 7 // BLAS_ROWS * BLAS_ROWS
+    if divide and few and rbm.weights.size >= FEWEST_DIVIDED:
+        encoded = start(lambda: encode(rbm, data[few:]))
+        hiddens = [encode(rbm, data[:few])]
+        chains = [gibbs(rbm, hiddens[0], steps)]
+        hiddens.append(encoded())
+    else:
+        hiddens, chains = [encode(rbm, data)], []
+
+    def negative_phase() -> tuple[Rbm, Array]:
+        model, negative = map(_joined, zip(*chains, gibbs(rbm, hiddens[-1], steps), strict=True))
+        return statistics(model, negative, 1 / len(data)), model
+
+    finish, hidden = start(negative_phase), _joined(hiddens)
+    of_data = statistics(data, regularised(hidden, settings), 1 / len(data))
+    means = data.mean(axis=0), hidden.mean(axis=0)
+    of_model, model = finish()
+    slope = _less(of_data, of_model)
+    if settings.centring:
+        slope = centred(slope, *means)
+    if settings.weight_decay:
+        slope.weights[...] -= settings.weight_decay * rbm.weights
+    return slope, _error(data, model)
+
+
+def _joined(parts: Sequence[Array]) -> Array:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def check_converged(rbm: Rbm, setting: str, reach: float = 1) -> None:

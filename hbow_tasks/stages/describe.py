@@ -85,7 +85,15 @@ def _stage(
         lacking = {f: [table for table in wanted if f not in indexes[table]] for f in by_key}
         parts = run.shards([(by_key[file], tables) for file, tables in lacking.items() if tables])
         jobs = [
-            Job(f"{name} {i}/{len(parts)} ({len(p)} images)", _shard, p, wanted, describer, side)
+            Job(
+                f"{name} {i}/{len(parts)} ({len(p)} images)",
+                _shard,
+                p,
+                wanted,
+                describer,
+                side,
+                effort=len(p),
+            )
             for i, p in enumerate(parts, 1)
         ]
         passing = {file: why for found in run.compute(tally, jobs) for file, why in found.items()}

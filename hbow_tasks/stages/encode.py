@@ -61,7 +61,13 @@ def encode(
                     # A trial's channels share a task, as each task has a fixed cost.
                     works[trial, tuple(part)].append(_Work(table, *located, dictionary, config))
         jobs = [
-            Job(f"encode {i}/{len(works)} ({len(part)} images)", _shards, own, run.executor.device)
+            Job(
+                f"encode {i}/{len(works)} ({len(part)} images)",
+                _shards,
+                own,
+                run.executor.device,
+                effort=len(part),
+            )
             for i, ((_, part), own) in enumerate(works.items(), 1)
         ]
         run.compute(tally, jobs, on_device=not run.config.descriptor.bits)

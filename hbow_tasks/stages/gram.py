@@ -32,9 +32,8 @@ def gram(run: Run, signatures: Sequence[Sequence[Signatures]]) -> list[Stripes]:
             name, members = key(VERSION, part.start, digests[: part.stop]), digests[: part.stop]
             works = {Entry(Kind.GRAM, g, name): [places[d] for d in members] for g, places in own}
             entries[groups].append([Entry(Kind.GRAM, group, name) for group in groups])
-            wanted |= dict.fromkeys(
-                works, Job(f"gram {number}/{len(parts)}", _stripe, run.store, works)
-            )
+            title, area = f"gram {number}/{len(parts)}", part.stop**2 - part.start**2
+            wanted |= dict.fromkeys(works, Job(title, _stripe, run.store, works, effort=area))
     with run.stage("gram") as tally:
         stored = run.ensure(tally, dict(reversed(wanted.items())))  # the longest first
     return [

@@ -26,10 +26,15 @@ ATTEMPTS = 3
 
 
 class Job:
-    """One task's work. It is no dataclass, as Prefect would then search all of its arguments."""
+    """A piece of a stage. It is no dataclass, as Prefect would then search all of its arguments.
 
-    def __init__(self, name: str, work: Callable[..., Any], *arguments: Any) -> None:
-        self.name = name
+    A job that lasts only seconds states its `effort`, in any unit that its stage shares.
+    """
+
+    def __init__(
+        self, name: str, work: Callable[..., Any], *arguments: Any, effort: float = 0
+    ) -> None:
+        self.name, self.effort = name, effort
         self.work = partial(work, *arguments)
 
 

@@ -43,9 +43,9 @@ def classify(
             (name, value) for name, value in config.svm.identity().items() if name in Svm.ADDED
         ]
         entry = trial.entry(group, VERSION, config.svm.C, *added, streamed, classes)
-        plans.append(
-            Plan(entry, trial.title, _fit, (images, np.array(trial.labels), classes, config))
-        )
+        arguments = images, np.array(trial.labels), classes, config
+        effort = 0 if streamed else 1 + trial.keep_weights
+        plans.append(Plan(entry, trial.title, _fit, arguments, effort))
     return carry_out(run, plans)
 
 

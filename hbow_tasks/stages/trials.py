@@ -28,10 +28,14 @@ class Plan(NamedTuple):
     title: str
     work: Callable[..., None]
     arguments: tuple[Any, ...]
+    effort: float = 0
 
 
 def carry_out(run: Run, plans: Sequence[Plan], on_device: bool = False) -> list[Stored]:
-    jobs = {p.entry: Job(p.title, p.work, run.store, p.entry, *p.arguments) for p in plans}
+    jobs = {
+        p.entry: Job(p.title, p.work, run.store, p.entry, *p.arguments, effort=p.effort)
+        for p in plans
+    }
     with run.stage("trials") as tally:
         stored = run.ensure(tally, jobs, on_device)
     return [stored[plan.entry] for plan in plans]

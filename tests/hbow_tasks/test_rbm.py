@@ -130,6 +130,15 @@ def test_training_lowers_the_error(samples, regulariser):
     assert curve[-1] < (0.8 if regulariser == "mean" else 0.7) * curve[0]
 
 
+def test_a_spare_core_changes_nothing_and_a_divided_step_is_the_whole_one(monkeypatch):
+    data, layer = np.random.default_rng(0).random((600, 128), np.float32), Layer(codewords=520)
+    alone, shared = (rbm.train(data, 1, layer, 0, spare)[0] for spare in (False, True))
+    monkeypatch.setattr(rbm, "FEWEST_DIVIDED", np.inf)
+    for one, two, whole in zip(alone, shared, rbm.train(data, 1, layer, 0)[0], strict=True):
+        assert np.array_equal(one, two)
+        np.testing.assert_allclose(one, whole, atol=2e-3)
+
+
 def test_regularisers_make_codes_sparser(samples):
     def mean_code(regulariser):
         layer = Layer(codewords=40, epochs=30, learning_rate=0.5, regulariser=regulariser)
