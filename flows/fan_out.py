@@ -35,6 +35,12 @@ def work(job: Job) -> Any:
     return job.work()
 
 
+class _Task(Job):
+    def __dask_tokenize__(self) -> str:
+        """Or dask would pickle all its arguments twice more, to name it."""
+        return uuid.uuid4().hex
+
+
 def _in_turn(jobs: Mapping[int, Job], topic: str) -> dict[int, Any]:
     results = {}
     for number, job in jobs.items():
@@ -69,7 +75,7 @@ class FanOut:
         with progress_bar(stage, len(jobs)) as advance, self._news(advance) as (topic, tell):
             while left := {i: job for i, job in enumerate(jobs) if i not in results}:
                 tasks = [
-                    Job(", ".join(job.name for job in bundle.values()), _in_turn, bundle, topic)
+                    _Task(", ".join(job.name for job in bundle.values()), _in_turn, bundle, topic)
                     for bundle in self._bundles(left, on_device)
                 ]
                 for finished in self._while_placed(stage, tasks, on_device):

@@ -24,7 +24,7 @@ LISTED = 20
 @options.where
 def run(**given: Any) -> None:
     """Measure a pipeline's accuracy on DATA, and write a report."""
-    _carry_out(_checked_request(**given))
+    _learn(**given)
 
 
 @click.command()
@@ -34,7 +34,7 @@ def run(**given: Any) -> None:
 @options.where
 def train(**given: Any) -> None:
     """Train a model on all of DATA, for `hbow predict`."""
-    _carry_out(_checked_request(**given))
+    _learn(**given)
 
 
 @click.command()
@@ -48,7 +48,7 @@ def demo(out: str, **where: Any) -> None:
     check_writable(checked_location(out), "--out", folder=True)
     write_digits(data := f"{out.rstrip('/')}/digits")
     given = {"settings": (), "train_per_class": 30, "trials": 3}
-    _carry_out(_checked_request(data, out=out, **given, **where))
+    _learn(data=data, out=out, **given, **where)
     print(f"Next, try: hbow train {shlex.quote(data)} --model digits.hbow")
     print("or, with one subfolder a class: hbow run YOUR_FOLDER")
 
@@ -104,7 +104,12 @@ def _checked_request(data: str, **given: Any) -> "Request":
     return request
 
 
-def _carry_out(request: "Request") -> None:
+def _learn(**given: Any) -> None:
+    from flows.worker_start import begin_importing
+
+    if not given["scheduler"]:
+        begin_importing()  # on another core, while this one checks the request
+    request = _checked_request(**given)
     from flows.services import services
 
     with services(request.where) as scheduler:

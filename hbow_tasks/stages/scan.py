@@ -13,6 +13,8 @@ from hbow_tasks.datasets import Skipped, is_litter
 from hbow_tasks.errors import InputError, UnreadableImageError
 from storage import files
 
+SMALL_FILE_BYTES = 2**19
+
 
 class ChangedError(UnreadableImageError):
     """The file is not what the scan saw, so nothing may be stored under its key."""
@@ -82,7 +84,9 @@ def with_key(file: File) -> File | str:
 
 def with_keys(found: Sequence[File]) -> list[File | str]:
     parts = (found[start : start + 256] for start in range(0, len(found), 256))
-    with ThreadPoolExecutor(4) as pool:
+    # On small local files, threads would only fight over the interpreter.
+    slow = any(file.size > SMALL_FILE_BYTES or files.is_url(file.url) for file in found)
+    with ThreadPoolExecutor(4 if slow else 1) as pool:
         keyed = pool.map(lambda part: [with_key(file) for file in part], parts)
         return [file for part in keyed for file in part]
 
