@@ -15,9 +15,13 @@ STEPS = 127  # such a byte is the same signed or unsigned, as the Gram product n
 def compact(pooled: Array, signed: bool = False) -> Array:
     """Scale each row into bytes. Only its direction matters, as it is l2-normalised for use."""
     xp = namespace(pooled)
-    scaled = pooled / xp.maximum(abs(pooled).max(axis=1, keepdims=True), 1e-30)
+    largest = (abs(pooled) if signed else pooled).max(axis=1, keepdims=True)
+    scaled = pooled / xp.maximum(largest, 1e-30)
     scaled *= STEPS
-    return xp.rint(scaled).astype(xp.int8) if signed else (scaled + 0.5).astype(xp.uint8)
+    if signed:
+        return xp.rint(scaled).astype(xp.int8)
+    scaled += 0.5
+    return scaled.astype(xp.uint8)
 
 
 def lengths(signatures: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ def encoding(grids: Sequence[np.ndarray], layer: rbm.Rbm) -> Iterator[Comparison
     yield Comparison(work, "The bare float32 product", *times)
 
     name, code = _sparse_coder(samples_of(grids, 20_000) * UNIT / 2, weights.shape[1])
-    few, levels = some[:8], pooling.profiles(CONFIG.pooling)
+    few, levels = some[:20], pooling.profiles(CONFIG.pooling)
     cells = np.concatenate(
         [16 * i + pooling.finest_cells(*g.shape[:2], 4) for i, g in enumerate(few)]
     )

@@ -62,8 +62,9 @@ class Coder:
         return self.row_sums(rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows))
 
     def _blocks(self, values: Array) -> Iterator[Array]:
-        # Low-rank sums are half as wide, and so quick that calls cost more than cache misses.
-        rows = rows_that_fit(values, (1 if self.low_rank else 4) * len(self.bias) + self.inputs)
+        rows = rows_that_fit(values, 4 * len(self.bias) + self.inputs)
+        if self.low_rank and isinstance(values, np.ndarray):
+            rows *= 6  # its sums come so fast that calls cost more than cache misses
         return (values[start : start + rows] for start in range(0, len(values), rows))
 
     def codes(self, sums: Array, competition: bool = False) -> Array:

@@ -8,10 +8,12 @@ import numpy as np
 
 from hbow_tasks.backend import Array, Device, to_device
 from hbow_tasks.coding.byte_product import ByteProduct, quantise
+from hbow_tasks.compiled import kernel
 
 LONGEST_SIFT = 518  # 512, and what rounding adds
 BASIS_STEPS = 256
 COARSENING = 4  # a projection's step, in steps of a SIFT
+DIVISOR = BASIS_STEPS * COARSENING
 ZERO = 64  # a projection is a byte below 128, and this one stands for 0
 
 
@@ -31,10 +33,19 @@ class LowRank:
         self.shift = self.step * (-ZERO * self.weights.sum(axis=1)).astype(np.float32)
 
     def __call__(self, sifts: Array) -> Array:
-        projected = self.product(sifts).astype(np.float32)
-        projected *= 1 / (BASIS_STEPS * COARSENING)
-        projected += ZERO + 0.5
-        return projected.clip(0, 2 * ZERO - 1, out=projected).astype(np.uint8)
+        sums = self.product(sifts)
+        if sums.dtype == np.int32 and sums.flags.c_contiguous:
+            return _rounded(sums.ravel()).reshape(sums.shape)
+        return (sums / DIVISOR + (ZERO + 0.5)).clip(0, 2 * ZERO - 1).astype(np.uint8)
+
+
+@kernel
+def _rounded(sums: np.ndarray) -> np.ndarray:
+    rounded = np.empty(len(sums), np.uint8)
+    for i in range(len(sums)):
+        value = np.float32(sums[i]) * np.float32(1 / DIVISOR) + np.float32(ZERO + 0.5)
+        rounded[i] = np.int32(min(max(value, np.float32(0)), np.float32(2 * ZERO - 1)))
+    return rounded
 
 
 def _basis(weights: np.ndarray, rank: int) -> np.ndarray:

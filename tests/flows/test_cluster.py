@@ -78,7 +78,7 @@ def test_s3_and_two_workers_give_what_one_process_does(
     measure(data, tmp_path / "store", tmp_path / "direct")
     assert predictions_in(tmp_path / "out") == predictions_in(tmp_path / "direct")
     assert "Device: cpu" in done.stderr and "the file is empty" in done.stdout
-    assert computed(results_in(tmp_path / "out"))["describe"] == 3
+    assert computed(results_in(tmp_path / "out"))["describe"] == 4
 
     def everything(kind):
         return httpx.post(f"{prefect_url}/api/{kind}/filter", trust_env=False)
@@ -92,7 +92,7 @@ def test_s3_and_two_workers_give_what_one_process_does(
         page.goto(f"{prefect_url}/runs/flow-run/{flow_run['id']}")
         page.get_by_text("30 images in 3 classes, 1 skipped").wait_for()
         page.get_by_text("Task Runs", exact=True).last.click()
-        page.get_by_text("describe 1/3 (10 images)").first.wait_for()
+        page.get_by_text("describe 1/4 (7 images)").first.wait_for()
         page.goto(f"{prefect_url}/artifacts/artifact/{keys['skipped-files']}")
         page.get_by_text("rings/<b>**bad**[a](b).png: the file is empty").wait_for()
         page.goto(f"{prefect_url}/artifacts/artifact/{keys['codewords']}")

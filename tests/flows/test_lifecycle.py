@@ -33,7 +33,7 @@ def started(monkeypatch):
 
 
 def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
-    done = hbow("demo", "--out", tmp_path / "out")
+    done = hbow("demo", "--out", tmp_path / "out", "--workers", 2)
     wait_for(lambda: not started(), 3)
     results = results_in(tmp_path / "out")
     assert results["accuracy"]["mean"] > 0.95 and results["images"]["used"] == 1797
@@ -47,12 +47,19 @@ def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
         own = {"flow_runs": {"id": {"any_": [run["id"]]}}}
         tasks = httpx.post(f"{url}/api/task_runs/filter", json=own, trust_env=False).json()
         assert run["state_type"] == "COMPLETED"
-        computed = sum(stage["computed"] for stage in results["stages"])
-        assert [task["state_type"] for task in tasks] == ["COMPLETED"] * computed
+        assert {task["state_type"] for task in tasks} == {"COMPLETED"}
+        jobs = [job for task in tasks for job in task["name"].split(", ")]
+        assert len(tasks) < len(jobs) == sum(stage["computed"] for stage in results["stages"])
         (server,) = ui.children()
         wait_for(lambda: server.cpu_percent(0.5) < 20, 20)  # an idle server must not spin
         ui.kill()
     wait_for(lambda: not started(), 20)
+
+
+def test_a_refused_command_leaves_nothing_importing(tmp_path, started):
+    with background([BIN / "hbow", "run", tmp_path, "--preset", "x"], tmp_path / "log") as process:
+        assert process.wait(60) == 2
+        wait_for(lambda: not started(), 1)
 
 
 def test_a_failure_on_a_worker_is_one_sentence(data, tmp_path, started):

@@ -9,6 +9,7 @@ from hbow_tasks import pooling
 from hbow_tasks.coding import byte_product, hierarchy
 from hbow_tasks.coding.activation import activate, activate_plainly, rough_sigmoid
 from hbow_tasks.coding.encoder import Coder, Encoder, input_unit
+from hbow_tasks.coding.low_rank import LowRank
 from hbow_tasks.coding.neighbourhood import Window, aggregate, shape_above
 from hbow_tasks.coding.rbm import Rbm
 from hbow_tasks.config import Config, Layer, Pooling
@@ -138,6 +139,13 @@ def test_low_rank_sums_never_overflow(rank):
     (found,) = coder.row_sums(sifts)
     wanted = coder.low_rank(sifts).astype(int) @ coder.low_rank.weights.T.astype(int)
     assert np.array_equal(found, wanted) and abs(wanted).max() > 2**14
+
+
+def test_a_projection_is_the_same_by_any_route(monkeypatch):
+    weights, sifts = np.random.default_rng(0).normal(size=(128, 90)), descriptors(1, 50)[0]
+    compiled = LowRank(weights, 64, "cpu")(sifts)
+    monkeypatch.setattr(byte_product.dot_tile, "supported", lambda: False)
+    assert np.array_equal(compiled, LowRank(weights, 64, "cpu")(sifts)) and compiled.std() > 5
 
 
 def test_the_rough_sigmoid_is_right_to_three_percent():

@@ -59,7 +59,7 @@ def test_tuning_is_bounded_and_copes_with_single_images():
 def test_a_model_scores_as_its_trial_did(tmp_path, gram_limit):
     """With the channels' shares and the lean folded into its weights and bias."""
     write_folder(tmp_path / "data/train", 4, noise=300)
-    write_folder(tmp_path / "data/train", 20, ["across"], first=10, noise=300)
+    write_folder(tmp_path / "data/train", 20, ["across"], first=100, noise=300)
     write_folder(tmp_path / "data/test", 15, first=50, noise=900)
     config = small_config("fast", {"svm.gram_limit": gram_limit})
     (trial,) = measure(tmp_path / "data", tmp_path / "store", tmp_path / "out", config)["trials"]
