@@ -298,7 +298,7 @@ class Config(Section):
         default=512,
         ge=1,
         le=8192,
-        description="Images a task. It bounds memory and changes no result.",
+        description="Images a shard. It bounds memory and changes no result.",
     )
     dictionary: Literal["shared", "per-trial"] = Field(
         default="shared",
