@@ -1,13 +1,13 @@
 """Draws docs/images/presets.png: each preset's accuracy against its time to name one picture.
 
-    python -m benchmarks.presets CALTECH101 REPRODUCE_FOLDER
+    python -m benchmarks.presets CALTECH101
 
-The accuracies are those that `hbow reproduce all` left in the folder. For the time, a model is
-trained briefly on a few pictures of every class, which gives it the full shape.
+The accuracies are those of the docs' generated tables. For the time, a model is trained briefly
+on a few pictures of every class, which gives it the full shape.
 """
 
-import json
 import os
+import re
 import statistics
 import sys
 from pathlib import Path
@@ -30,12 +30,15 @@ LABEL_SHIFTS = {"sift-deep": (0, -14), "macro-deep": (0, 12), "cdv-knn": (0, 8)}
 TABLES = ("table2", "best", "sobczak-table1", "sobczak-table2")
 
 
-def accuracies(folder: str) -> dict[str, float]:
-    cells = [
-        c for name in TABLES for c in json.loads(Path(folder, f"{name}.json").read_text())["cells"]
-    ]
-    trials = {(cell["row"], cell["column"]): cell["trials"] for cell in cells}
-    return {p: statistics.mean(trials[CELLS.get(p, (p, "Caltech-101, 30"))[:2]]) for p in PRESETS}
+def accuracies() -> dict[str, float]:
+    text, cells = "".join(page.read_text() for page in DOCS.glob("*.md")), {}
+    for name in TABLES:
+        table = text.split(f"<!-- {name} -->")[1].split("<!-- end -->")[0]
+        header, _, *rows = (line.split(" | ") for line in re.findall(r"\| (.*) \|", table))
+        for row in rows:
+            for column, cell in zip(header[1:], row[1:], strict=True):
+                cells[row[0], column] = float(re.findall(r"[\d.]+", cell)[0])
+    return {p: cells[CELLS.get(p, (p, "Caltech-101, 30"))[:2]] for p in PRESETS}
 
 
 def milliseconds(preset: str, data: str) -> float:
@@ -54,11 +57,11 @@ def milliseconds(preset: str, data: str) -> float:
         return 1000 * statistics.median(seconds(lambda f=f: model.predict(f[-1:])) for f in folders)
 
 
-def main(data: str, folder: str) -> None:
+def main(data: str) -> None:
     times = {preset: milliseconds(preset, data) for preset in PRESETS if TUNED not in preset}
     figure = Figure(figsize=(7, 4.4), layout="constrained")
     axes = figure.subplots()
-    for preset, accuracy in accuracies(folder).items():
+    for preset, accuracy in accuracies().items():
         time, tuned = times[preset.removesuffix(TUNED)], TUNED in preset
         colour = "#c2410c" if preset in ("fast", "best") else "#1f5fbf"
         legend = "its -supervised preset" if preset == f"sift-shallow{TUNED}" else None
