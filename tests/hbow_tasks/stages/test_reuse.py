@@ -111,10 +111,11 @@ def test_threads_and_shards_change_nothing(again, changes):
     assert again(changes | {"shard_images": 7}, preset, "other", threads=2)[1] == one
 
 
-def test_streaming_needs_no_gram_matrix_and_agrees_with_it(again):
+def test_streaming_needs_no_gram_matrix_and_agrees_with_it(again, data):
+    write_folder(data, 10, noise=120)  # at chance, the scores are ties that either solver may break
     (_, (wanted, _)), (counts, (found, _)) = again(), again({"svm.gram_limit": 29}, store="other")
-    assert "gram" not in counts
-    assert sum(a == b for a, b in zip(wanted, found, strict=True)) >= 0.9 * len(wanted)
+    assert "gram" not in counts and wanted == found
+    assert {row["label"] == row["predicted"] for row in wanted} == {True, False}
 
 
 def flip(path):
