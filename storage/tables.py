@@ -8,9 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -75,27 +73,19 @@ def storage_order(places: Sequence[Place]) -> list[int]:
     return sorted(range(len(places)), key=lambda i: (places[i].shard.entry, places[i].start))
 
 
-def read(places: Sequence[Place], ahead: bool = False) -> Iterator[tuple[int, np.ndarray]]:
-    """Each place's position in `places` and its array, in the order that reads fastest.
-
-    With `ahead`, another thread fetches the next arrays while these are used.
-    """
+def read(places: Sequence[Place]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each place's position in `places` and its array, in the order that reads fastest."""
     by_shard: dict[str, list[int]] = defaultdict(list)
     for i in storage_order(places):
         by_shard[places[i].shard.url].append(i)
-    spans = [span for members in by_shard.values() for span in _spans(places, members)]
-    fetches = (partial(_read_span, places, span) for span in spans)
-    with ThreadPoolExecutor(1) as helper:
-        started = (helper.submit(fetch).result if ahead else fetch for fetch in fetches)
-        for fetch, _ in pairwise(chain(started, [list])):
-            yield from fetch()
-
-
-def _read_span(places: Sequence[Place], span: list[int]) -> list[tuple[int, np.ndarray]]:
-    shard, first, _ = places[span[0]]
-    values = shard.read("values", slice(first, places[span[-1]].stop))
-    rows = (values[places[i].start - first : places[i].stop - first] for i in span)
-    return [(i, own.reshape(*places[i].grid, -1)) for i, own in zip(span, rows, strict=True)]
+    for members in by_shard.values():
+        shard = places[members[0]].shard
+        for span in _spans(places, members, shard.layouts["values"]):
+            first = places[span[0]].start
+            values = shard.read("values", slice(first, places[span[-1]].stop))
+            for i in span:
+                place = places[i]
+                yield i, values[place.start - first : place.stop - first].reshape(*place.grid, -1)
 
 
 def stack(places: Sequence[Place]) -> np.ndarray:
@@ -107,9 +97,8 @@ def stack(places: Sequence[Place]) -> np.ndarray:
     return stacked
 
 
-def _spans(places: Sequence[Place], members: list[int]) -> list[list[int]]:
+def _spans(places: Sequence[Place], members: list[int], layout: Any) -> list[list[int]]:
     """Neighbours that are cheaper to read together."""
-    layout = places[members[0]].shard.layouts["values"]
     row_bytes = layout["shape"][1] * np.dtype(layout["data_type"]).itemsize
     spans = [[members[0]]]
     for i in members[1:]:

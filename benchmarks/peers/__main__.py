@@ -58,7 +58,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     parser.add_argument("data", metavar="SCENES15")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--rounds", type=int, default=3, help="of the whole jobs")
+    parser.add_argument("--rounds", type=int, default=7, help="of the whole jobs")
     given, lines = parser.parse_args(), [HEADER]
     print(HEADER)
     for comparison in comparisons(given.data, given.only, given.rounds):

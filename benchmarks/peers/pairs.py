@@ -29,7 +29,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def in_turn(
-    ours: Callable[[], object], theirs: Callable[[], object], items: int = 1, rounds: int = 5
+    ours: Callable[[], object], theirs: Callable[[], object], items: int = 1, rounds: int = 11
 ) -> tuple[list[float], list[float]]:
     """Seconds an item. The caller has run both once, to check them, which also warms them."""
     times = [(seconds(ours) / items, seconds(theirs) / items) for _ in range(rounds)]

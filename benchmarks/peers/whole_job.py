@@ -15,6 +15,7 @@ from benchmarks.peers.pairs import Comparison
 from flows.prefect_server import prefect_server
 
 TRIALS = "10"
+HBOW = Path(sys.executable).with_name("hbow")
 
 
 def _timed(command: list[object], **variables: str) -> tuple[float, str]:
@@ -34,20 +35,27 @@ def _script(name: str, data: str) -> tuple[float, float]:
 
 def _hbow(data: str, workers: int, **variables: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [Path(sys.executable).with_name("hbow"), "run", data, "--preset", "sift-shallow"]
+        command = [HBOW, "run", data, "--preset", "sift-shallow"]
         command += ["--train-per-class", 100, "--trials", TRIALS, "--workers", workers]
         command += ["--store", f"{folder}/store", "--out", folder, "--device", "cpu"]
         took, _ = _timed(command, **variables)
         return took, json.loads(Path(folder, "results.json").read_text())["accuracy"]["mean"]
 
 
+def _warm(api_url: str) -> None:
+    """A new server is slow to answer its first flow, which would count against one side."""
+    with tempfile.TemporaryDirectory() as folder:
+        _timed([HBOW, "demo", "--store", f"{folder}/s", "--out", folder], PREFECT_API_URL=api_url)
+
+
 def whole_job(data: str, rounds: int) -> Iterator[Comparison]:
     cores, runs = os.cpu_count() or 1, defaultdict(list)
-    for _ in range(rounds):
+    for number in range(rounds):
         with prefect_server() as server:
             server.wait()
-            runs["up"].append(_hbow(data, cores, PREFECT_API_URL=server.api_url))
-            runs["one"].append(_hbow(data, 1, PREFECT_API_URL=server.api_url))
+            _warm(server.api_url)
+            for name, workers in [("up", cores), ("one", 1)][:: (-1) ** number]:
+                runs[name].append(_hbow(data, workers, PREFECT_API_URL=server.api_url))
         runs["direct"].append(_script("direct", data))
         runs["usual"].append(_script("usual_script", data))
         runs["cold"].append(_hbow(data, cores))

@@ -195,8 +195,7 @@ def _learn_layer(
     prefix: str,
 ) -> None:
     layers = load(below)
-    grids = tables.read(places, ahead=spare_core)
-    samples = hierarchy.sample(grids, len(places), layers, config, seed, device)
+    samples = hierarchy.sample(tables.read(places), len(places), layers, config, seed, device)
     layer, curve = hierarchy.learn_layer(
         samples, len(layers), config, seed, device, spare_core, prefix
     )
