@@ -1,11 +1,19 @@
 import os
 import re
 import signal
+from unittest import mock
 
 import pytest
 
 from flows.prefect_server import drain
 from tests.harness import BIN, background, wait_for
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """A command called in this process sets variables, which later tests' workers would inherit."""
+    with mock.patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture(scope="module")
