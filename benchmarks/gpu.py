@@ -14,7 +14,7 @@ import torch
 from benchmarks.peers.pairs import HEADER, Comparison, in_turn
 from hbow_tasks import pooling
 from hbow_tasks.backend import Device, gpu_name, resolve_device, to_device, to_host
-from hbow_tasks.coding import rbm
+from hbow_tasks.coding import rbm, training
 from hbow_tasks.coding.encoder import Encoder, input_unit
 from hbow_tasks.coding.rank_targets import NEGLIGIBLE, power_law
 from hbow_tasks.config import Config
@@ -84,7 +84,7 @@ def main(device: Device, images: int, batches: int) -> None:
     ours, theirs = to_device(rows, device), torch.from_numpy(rows).to(place)
 
     def epoch() -> rbm.Rbm:
-        return rbm.Rbm(*map(to_host, rbm.train(ours, UNIT, LAYER, 0)[0]))
+        return rbm.Rbm(*map(to_host, training.train(ours, UNIT, LAYER, 0)[0]))
 
     start = rbm.initial(
         rows.mean(axis=0) * UNIT, LAYER.codewords, LAYER.sparsity, np.random.default_rng(0)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hbow import _inputs
 from hbow_tasks import config_reader
 from hbow_tasks.backend import resolve_device, to_device, to_host
-from hbow_tasks.coding import rbm
+from hbow_tasks.coding import rbm, training
 from hbow_tasks.descriptors import dense_sift as sift
 
 FULL_SIZE = 10**6  # as the side that a file is decoded for: no JPEG is then decoded small
@@ -94,7 +94,7 @@ class SparseSelectiveRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         layer = config_reader.build({}, changes).layers[0]
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         on_device = to_device(samples, resolve_device(self.device))
-        learned, self.error_curve_ = rbm.train(on_device, 1.0, layer, seed)
+        learned, self.error_curve_ = training.train(on_device, 1.0, layer, seed)
         weights, self.intercept_hidden_, self.intercept_visible_ = map(to_host, learned)
         self.components_ = weights.T
         self._n_features_out = layer.codewords

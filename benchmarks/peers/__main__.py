@@ -13,7 +13,7 @@ from benchmarks.peers.pairs import HEADER, Comparison
 from benchmarks.peers.whole_job import whole_job
 from benchmarks.write_docs import replace
 from hbow_tasks import images
-from hbow_tasks.coding import rbm
+from hbow_tasks.coding import training
 from hbow_tasks.coding.encoder import Encoder
 from hbow_tasks.descriptors.dense_sift import dense_sift
 
@@ -33,7 +33,7 @@ def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
         yield from descriptors.sift(greys[:50], step=4)
         yield from descriptors.binary(greys)
     grids = [dense_sift(grey, config.descriptor) for grey in greys]
-    layer, _ = rbm.train(coding.samples_of(grids, 50_000), coding.UNIT, config.layers[0], 0)
+    layer, _ = training.train(coding.samples_of(grids, 50_000), coding.UNIT, config.layers[0], 0)
     encoder = Encoder([layer], config)
     if "coding" in parts:
         yield from coding.epoch(grids)

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from benchmarks.peers.pairs import Comparison, in_turn, seconds
 from hbow_tasks import config_reader, pooling
 from hbow_tasks.classify import gram, svm
-from hbow_tasks.coding import rbm
+from hbow_tasks.coding import rbm, training
 from hbow_tasks.coding.encoder import Encoder, input_unit
 from hbow_tasks.config import Pooling
 from hbow_tasks.signatures import normalised
@@ -32,10 +32,11 @@ def epoch(grids: Sequence[np.ndarray]) -> Iterator[Comparison]:
     samples, layer = samples_of(grids, EPOCH_SAMPLES), CONFIG.layers[0]
     floats, peer = samples * UNIT, BernoulliRBM(layer.codewords, batch_size=layer.batch, n_iter=1)
     assert (
-        peer.fit(floats).components_.T.shape == rbm.train(samples, UNIT, layer, 0)[0].weights.shape
+        peer.fit(floats).components_.T.shape
+        == training.train(samples, UNIT, layer, 0)[0].weights.shape
     )
     assert peer.components_.dtype == np.float32
-    times = in_turn(lambda: rbm.train(samples, UNIT, layer, 0), lambda: peer.fit(floats))
+    times = in_turn(lambda: training.train(samples, UNIT, layer, 0), lambda: peer.fit(floats))
     yield Comparison("RBM epoch, 25,600 × 128 → 2,048", "scikit-learn's `BernoulliRBM`", *times)
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from hbow_tasks.backend import Device, to_device, to_host
-from hbow_tasks.coding import baselines, gradients, rbm
+from hbow_tasks.coding import baselines, gradients, training
 from hbow_tasks.coding.encoder import Encoder, input_unit
 from hbow_tasks.coding.gradients import GradientRbm, Learned
 from hbow_tasks.coding.neighbourhood import Window
@@ -62,7 +62,7 @@ def learn_layer(
         samples = unpacked(samples, bits)
     if layer.coder != "rbm" and not layer.codes_gradient:
         return baselines.learn(samples, unit, layer, seed), []
-    learned, curve = rbm.train(to_device(samples, device), unit, layer, seed, spare_core)
+    learned, curve = training.train(to_device(samples, device), unit, layer, seed, spare_core)
     machine = Rbm(*map(to_host, learned))
     if not layer.codes_gradient:
         return machine, curve

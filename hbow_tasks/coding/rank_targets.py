@@ -5,6 +5,7 @@ its low bits, which lets a plain integer sort stand in for an argsort, and only 
 whose target is not negligible are sorted at all.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -25,19 +26,33 @@ def power_law(length: int, mean: float) -> np.ndarray:
     return targets[targets >= NEGLIGIBLE].astype(np.float32)
 
 
+class Ranking:
+    """Across rows of `length` values, of which this core holds those from `first` on."""
+
+    def __init__(self, length: int, mean: float, first: int = 0) -> None:
+        self.law, self.first = power_law(length, mean), first
+        self.index_bits = np.int32(_index_bits(length))
+
+    def leaders(self, values: np.ndarray) -> np.ndarray:
+        """The keys of the values in each row that may have a target, in any order."""
+        bits = np.ascontiguousarray(values, np.float32).view(np.int32)
+        return _highest(bits, self.index_bits, self.first, min(len(self.law), bits.shape[1]))
+
+    def add_targets(self, total: np.ndarray, leaders: Sequence[np.ndarray], weight: float) -> None:
+        """`leaders` are those of all parts of the rows."""
+        keys = np.hstack(leaders)
+        keys.sort(axis=1)
+        _add_by_rank(total, keys, self.index_bits, self.first, self.law * np.float32(weight))
+
+
 def sparse_targets(activations: Array, sparsity: float) -> Array:
     """(samples, codewords), non-negative: few codewords answer each sample."""
     if not isinstance(activations, np.ndarray):
         return _on_gpu(activations, 1, sparsity)
-    rows, length = activations.shape
-    law, index_bits = power_law(length, sparsity), _index_bits(length)
-    keys = np.ascontiguousarray(activations, np.float32).view(np.int32) & ~index_bits
-    keys |= np.arange(length, dtype=np.int32)
-    keys.partition(length - len(law), axis=1)
-    winners = np.sort(keys[:, -len(law) :], axis=1) & index_bits
-    targets = np.zeros(rows * length, activations.dtype)
-    targets[winners + length * np.arange(rows)[:, None]] = law
-    return targets.reshape(rows, length)
+    ranking = Ranking(activations.shape[1], sparsity)
+    targets = np.zeros(activations.shape, activations.dtype)
+    ranking.add_targets(targets, [ranking.leaders(activations)], 1)
+    return targets
 
 
 def selective_targets(activations: Array, selectivity: float) -> Array:
@@ -46,10 +61,13 @@ def selective_targets(activations: Array, selectivity: float) -> Array:
 
 
 def joint_targets(activations: Array, sparsity: float, selectivity: float) -> Array:
-    """Selective, then sparse. The first ranking leaves many ties; the activation breaks them."""
-    return sparse_targets(
-        _add_selective(activations * NEGLIGIBLE, activations, selectivity), sparsity
-    )
+    """Selective, then sparse."""
+    return sparse_targets(selective_order(activations, selectivity), sparsity)
+
+
+def selective_order(activations: Array, selectivity: float) -> Array:
+    """Selective targets, whose many ties the activation breaks."""
+    return _add_selective(activations * NEGLIGIBLE, activations, selectivity)
 
 
 def _add_selective(total: Array, activations: Array, selectivity: float) -> Array:
@@ -66,6 +84,43 @@ def _add_selective(total: Array, activations: Array, selectivity: float) -> Arra
 
 def _index_bits(length: int) -> int:
     return (1 << (length - 1).bit_length()) - 1
+
+
+@kernel
+def _highest(bits: np.ndarray, index_bits: np.int32, first: int, count: int) -> np.ndarray:
+    """Bisects for each row's threshold: counting vectorises, and partitioning does not."""
+    keys, kept = np.empty(bits.shape[1], np.int32), np.empty(count + 1, np.int32)
+    highest = np.empty((len(bits), count), np.int32)
+    for row in range(len(bits)):
+        for x in range(len(keys)):
+            keys[x] = bits[row, x] & ~index_bits | np.int32(first + x)
+        low, high, reached = -(2**31), 2**31, len(keys)
+        while reached > count:  # the keys differ, so it ends
+            middle, above = np.int32((low + high) >> 1), np.int32(0)
+            for x in range(len(keys)):
+                above = np.int32(above + (keys[x] >= middle))
+            if above >= count:
+                low, reached = int(middle), int(above)
+            else:
+                high = int(middle)
+        found = np.uint64(0)
+        for key in keys:
+            kept[found] = key
+            found += np.uint64(key >= low)
+        for x in range(count):
+            highest[row, x] = kept[x]
+    return highest
+
+
+@kernel
+def _add_by_rank(
+    total: np.ndarray, keys: np.ndarray, index_bits: np.int32, first: int, law: np.ndarray
+) -> None:
+    for row in range(len(keys)):
+        for rank, key in enumerate(keys[row, -len(law) :]):
+            column = (key & index_bits) - first
+            held = min(max(column, 0), total.shape[1] - 1)  # a branch would be a coin toss
+            total[row, held] += law[rank] * np.float32(held == column)
 
 
 @kernel

@@ -1,9 +1,7 @@
 """The restricted Boltzmann machine, on numpy or cupy: a function an equation of Goh et al."""
 
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +14,6 @@ from hbow_tasks.errors import InputError
 
 CURVE_POINTS = 40
 LARGEST_WEIGHT = 1e4  # far past where every sigmoid has saturated
-FEWEST_DIVIDED = 2**16  # weights; a smaller layer's products are over before a thread wakes
-BLAS_ROWS = 12  # OpenBLAS's tile; a product that is cut elsewhere rounds differently
-
-Start = Callable[[Callable[[], Any]], Callable[[], Any]]  # work -> what waits for its result
 
 
 class Rbm(NamedTuple):
@@ -56,12 +50,13 @@ def statistics(visible: Array, hidden: Array, weight: float) -> Rbm:
 
 def gradient(data: Array, positive: Array, model: Array, negative: Array) -> Rbm:
     """<x z> of the data less <x z> of the model (Eq. 6)."""
-    return _less(
+    return less(
         statistics(data, positive, 1 / len(data)), statistics(model, negative, 1 / len(model))
     )
 
 
-def _less(slope: Rbm, other: Rbm) -> Rbm:
+def less(slope: Rbm, other: Rbm) -> Rbm:
+    """Overwrites `slope`."""
     for part, taken in zip(slope, other, strict=True):
         part -= taken
     return slope
@@ -75,10 +70,10 @@ def contrastive_divergence(
     The Gibbs steps use probabilities. Also returns the mean squared reconstruction error.
     """
     model, negative = gibbs(rbm, hidden, steps)
-    return gradient(data, positive, model, negative), _error(data, model)
+    return gradient(data, positive, model, negative), squared_error(data, model)
 
 
-def _error(data: Array, reconstruction: Array) -> Array:
+def squared_error(data: Array, reconstruction: Array) -> Array:
     return ((data - reconstruction) ** 2).sum() / len(data)
 
 
@@ -162,81 +157,6 @@ def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Gen
         xp.full(hidden, math.log(mean_code / (1 - mean_code)), xp.float32),
         xp.log(mean_input / (1 - mean_input)),
     )
-
-
-def train(
-    samples: Array, unit: float, settings: Layer, seed: int, spare_core: bool = False
-) -> tuple[Rbm, list[float]]:
-    """Learn from `samples * unit`, (count, visible). Also returns the curve of the error.
-
-    The rate falls to zero over the second half, which averages out the batches' noise. A spare
-    core shares each step, which changes no result.
-    """
-    xp = namespace(samples)
-    rng = np.random.default_rng(seed)
-    mean_code = settings.selectivity if settings.regulariser == "selective" else settings.sparsity
-    rbm = initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
-    ascent = Ascent(rbm, settings.momentum)
-    batches = max(len(samples) // settings.batch, 1)
-    reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
-    culprit = f"learning_rate (now {settings.learning_rate:g})"
-    errors: list[Array] = []
-    helper = ThreadPoolExecutor(1, initializer=np.seterr, initargs=("ignore",))
-
-    def start(work: Callable[[], Any]) -> Callable[[], Any]:
-        return helper.submit(work).result if spare_core and xp is np else work
-
-    with np.errstate(all="ignore"), helper:  # divergence shows in the weights
-        for _ in range(settings.epochs):
-            for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
-                slope, error = _slope(rbm, samples[rows].astype(xp.float32) * unit, settings, start)
-                left = 1 - len(errors) / (settings.epochs * batches)
-                # Early on, a wide layer's units all move together and can overshoot for good.
-                cut = settings.clip / xp.maximum(xp.linalg.norm(slope.weights), settings.clip)
-                ascent.step(slope, settings.learning_rate * min(2 * left, 1) * cut)
-                errors.append(error)
-            check_converged(rbm, culprit, reach)
-    points = curve(errors)
-    steady = len(samples) >= 100 * CURVE_POINTS  # on fewer, a point of the curve is mostly noise
-    if steady and points[-1] > 1.5 * points[0] + 0.01:
-        raise InputError(f"Training diverged, as its error ended above its start; lower {culprit}.")
-    return rbm, points
-
-
-def _slope(rbm: Rbm, data: Array, settings: Layer, start: Start) -> tuple[Rbm, Array]:
-    """`contrastive_divergence` with a layer's settings, as equal work for two cores.
-
-    The other core has the negative phase, which is the longer one. So while that core encodes
-    most rows, this one encodes the first few and also takes their Gibbs steps.
-    """
-    steps, divide = settings.gibbs_steps, isinstance(data, np.ndarray)
-    few = len(data) * 2 // 7 // BLAS_ROWS * BLAS_ROWS
-    if divide and few and rbm.weights.size >= FEWEST_DIVIDED:
-        encoded = start(lambda: encode(rbm, data[few:]))
-        hiddens = [encode(rbm, data[:few])]
-        chains = [gibbs(rbm, hiddens[0], steps)]
-        hiddens.append(encoded())
-    else:
-        hiddens, chains = [encode(rbm, data)], []
-
-    def negative_phase() -> tuple[Rbm, Array]:
-        model, negative = map(_joined, zip(*chains, gibbs(rbm, hiddens[-1], steps), strict=True))
-        return statistics(model, negative, 1 / len(data)), model
-
-    finish, hidden = start(negative_phase), _joined(hiddens)
-    of_data = statistics(data, regularised(hidden, settings), 1 / len(data))
-    means = data.mean(axis=0), hidden.mean(axis=0)
-    of_model, model = finish()
-    slope = _less(of_data, of_model)
-    if settings.centring:
-        slope = centred(slope, *means)
-    if settings.weight_decay:
-        slope.weights[...] -= settings.weight_decay * rbm.weights
-    return slope, _error(data, model)
-
-
-def _joined(parts: Sequence[Array]) -> Array:
-    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def check_converged(rbm: Rbm, setting: str, reach: float = 1) -> None:

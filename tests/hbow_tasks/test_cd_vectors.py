@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from hbow_tasks import pooling
-from hbow_tasks.coding import cd_table, gradients, hierarchy, rbm
+from hbow_tasks.coding import cd_table, gradients, hierarchy, rbm, training
 from hbow_tasks.coding.encoder import Encoder
 from hbow_tasks.config import Layer
 from hbow_tasks.descriptors.grids import every_code, unpacked
@@ -105,7 +105,7 @@ def test_the_binary_rbm_learns_with_cd_k_and_weight_decay_shrinks_it():
     norms = []
     for decay in (0.0, 0.02):
         changes = {"layers.0.gibbs_steps": 3, "layers.0.weight_decay": decay, "layers.0.epochs": 9}
-        layer, curve = rbm.train(data, 1, small_config("cdv-knn", changes).layers[0], 0)
+        layer, curve = training.train(data, 1, small_config("cdv-knn", changes).layers[0], 0)
         assert curve[-1] < curve[0] / 3
         norms.append(np.linalg.norm(layer.weights))
     assert norms[1] < 0.9 * norms[0]

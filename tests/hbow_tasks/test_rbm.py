@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logsumexp
 from scipy.stats import rankdata
 
-from hbow_tasks.coding import rbm
+from hbow_tasks.coding import rbm, training
 from hbow_tasks.coding.rank_targets import (
     NEGLIGIBLE,
     joint_targets,
@@ -108,6 +108,12 @@ def test_rank_targets_are_equation_13(length, mean):
         np.testing.assert_allclose(found, plain_targets(values, mean), atol=NEGLIGIBLE)
 
 
+@pytest.mark.parametrize("value", [0.0, 0.5, np.nan, -np.nan, np.inf])
+def test_equal_values_still_take_one_target_each(value):
+    found = sparse_targets(np.full((2, 300), value, np.float32), 0.05)
+    np.testing.assert_allclose(found, plain_targets(np.zeros((2, 300)), 0.05), atol=NEGLIGIBLE)
+
+
 def test_joint_targets_rank_down_then_across():
     values = np.random.default_rng(0).random((40, 30)).astype(np.float32)
     selective = plain_targets(values.T, 0.3).T
@@ -126,31 +132,47 @@ def samples():
 @pytest.mark.parametrize("regulariser", ["joint", "sparse", "selective", "mean", "none"])
 def test_training_lowers_the_error(samples, regulariser):
     layer = Layer(codewords=40, epochs=30, learning_rate=0.5, regulariser=regulariser)
-    _, curve = rbm.train(samples, 1 / 255, layer, seed=0)
+    _, curve = training.train(samples, 1 / 255, layer, seed=0)
     assert curve[-1] < (0.8 if regulariser == "mean" else 0.7) * curve[0]
 
 
-def test_a_spare_core_changes_nothing_and_a_divided_step_is_the_whole_one(monkeypatch):
-    data, layer = np.random.default_rng(0).random((600, 128), np.float32), Layer(codewords=520)
-    alone, shared = (rbm.train(data, 1, layer, 0, spare)[0] for spare in (False, True))
-    monkeypatch.setattr(rbm, "FEWEST_DIVIDED", np.inf)
-    for one, two, whole in zip(alone, shared, rbm.train(data, 1, layer, 0)[0], strict=True):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"regulariser": name} for name in ["joint", "sparse", "selective", "mean", "none"]),
+        {"sparsity": 0.4},  # more targets than a half has units
+        {"gibbs_steps": 3, "epochs": 2, "weight_decay": 0.01, "centring": False},
+        {"clip": 0.01},
+    ],
+)
+def test_halves_learn_what_the_whole_does_and_a_spare_core_changes_nothing(monkeypatch, settings):
+    data = np.random.default_rng(0).random((600, 128), np.float32)
+    layer = Layer(codewords=521, learning_rate=0.1, **settings)
+    (alone, curve), (shared, same) = (training.train(data, 1, layer, 0, s) for s in (False, True))
+    monkeypatch.setattr(training, "FEWEST_HALVED", np.inf)
+    whole, whole_curve = training.train(data, 1, layer, 0)
+    unmoved, _ = training.train(data, 1, layer.model_copy(update={"learning_rate": 1e-20}), 0)
+    assert curve == same == pytest.approx(whole_curve, rel=1e-4)
+    for one, two, wanted, start in zip(alone, shared, whole, unmoved, strict=True):
         assert np.array_equal(one, two)
-        np.testing.assert_allclose(one, whole, atol=2e-3)
+        assert np.linalg.norm(one - wanted) < 0.01 * np.linalg.norm(wanted - start)
 
 
 def test_regularisers_make_codes_sparser(samples):
     def mean_code(regulariser):
         layer = Layer(codewords=40, epochs=30, learning_rate=0.5, regulariser=regulariser)
-        return rbm.encode(rbm.train(samples, 1 / 255, layer, seed=0)[0], samples / 255).mean()
+        return rbm.encode(training.train(samples, 1 / 255, layer, seed=0)[0], samples / 255).mean()
 
     assert max(mean_code("joint"), mean_code("mean")) < 0.7 * mean_code("none")
 
 
 @pytest.mark.parametrize("rate", [1e6, 1e38])
-def test_divergence_stops_with_the_cause(samples, rate):
+@pytest.mark.parametrize(("codewords", "spare_core"), [(8, False), (2048, False), (2048, True)])
+@pytest.mark.filterwarnings("error")
+def test_divergence_stops_with_the_cause(samples, rate, codewords, spare_core):
+    layer = Layer(codewords=codewords, learning_rate=rate)
     with pytest.raises(InputError, match=r"diverged.*learning_rate"):
-        rbm.train(samples, 1 / 255, Layer(codewords=8, learning_rate=rate), seed=0)
+        training.train(samples, 1 / 255, layer, 0, spare_core)
 
 
 def test_clipping_tames_a_high_rate_and_a_wrecked_layer_is_refused():
@@ -158,6 +180,9 @@ def test_clipping_tames_a_high_rate_and_a_wrecked_layer_is_refused():
     blocks = np.repeat(rng.random((5000, 8)) < 0.2, 64, axis=1).astype("f")
     correlated = (rng.random((5000, 1)) ** 3 * rng.random((5000, 512))).astype("f")
     clipped, free = (Layer(codewords=256, learning_rate=8.0, batch=64, clip=c) for c in (3.0, 1e9))
-    assert rbm.train(blocks, 1.0, clipped, 0)[1][-1] < rbm.train(blocks, 1.0, free, 0)[1][-1] / 2
+    assert (
+        training.train(blocks, 1.0, clipped, 0)[1][-1]
+        < training.train(blocks, 1.0, free, 0)[1][-1] / 2
+    )
     with pytest.raises(InputError, match="error ended above its start"):
-        rbm.train(correlated, 1.0, free, 0)
+        training.train(correlated, 1.0, free, 0)
