@@ -21,6 +21,7 @@ def finest_side(settings: Pooling) -> int:
     return FINE_CELLS_A_WINDOW * max(grids) if settings.overlap else math.lcm(*grids)
 
 
+@lru_cache(maxsize=256)
 def finest_cells(rows: int, columns: int, side: int) -> np.ndarray:
     """For each position, its cell of the fine grid."""
     return (_cell_of(rows, side)[:, None] * side + _cell_of(columns, side)).ravel()
@@ -70,6 +71,18 @@ def _max_into(pooled: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None
         best, new = pooled[cells[row]], values[row]
         for word in range(len(best)):
             best[word] = larger(best[word], np.float32(new[word]))
+
+
+@kernel
+def winners(codes: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """For each codeword, the first position inside the window with the largest weighted code."""
+    best, won = np.full(codes.shape[1], -1, np.float32), np.zeros(codes.shape[1], np.int32)
+    for position in np.flatnonzero(window):
+        for word in range(len(best)):
+            new = window[position] * codes[position, word]
+            won[word] = position if new > best[word] else won[word]
+            best[word] = larger(best[word], new)
+    return won
 
 
 def pyramid(finest: Array, levels: list[np.ndarray]) -> Array:

@@ -6,6 +6,7 @@ is only a gather of 4 x 4 of them: l2-normalised, clamped at 0.2 and normalised 
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -48,6 +49,7 @@ def dense_sift(grey: np.ndarray, settings: Descriptor) -> np.ndarray:
     return descriptors
 
 
+@cache
 def gaussian_taps(sigma: float) -> np.ndarray:
     radius = math.ceil(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma or 1)) ** 2)

@@ -58,8 +58,8 @@ def _winners(
     codes = np.concatenate([coder.codes(sums, competition) for sums in coder.grid_sums([grid])])
     values = np.zeros(len(codes))
     for window, own in zip(windows, products, strict=True):
-        if len(inside := np.flatnonzero(window)):
-            np.add.at(values, inside[(window[inside, None] * codes[inside]).argmax(axis=0)], own)
+        if window.any():
+            np.add.at(values, pooling.winners(codes, window), own)
     return values
 
 

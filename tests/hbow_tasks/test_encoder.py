@@ -219,3 +219,12 @@ def test_sparse_codes_are_those_of_matching_pursuit():
     learned, inputs, codes = baseline("sparse-coding")
     wanted = sparse_encode(inputs, learned.weights.T, algorithm="omp", n_nonzero_coefs=5)
     assert np.median(np.abs(codes - np.abs(wanted)).max(axis=1)) < 0.05 * np.abs(wanted).max()
+
+
+def test_the_compiled_winners_agree_with_numpy_even_on_ties():
+    rng = np.random.default_rng(0)
+    codes, window = rng.integers(0, 3, (30, 70)).astype("f"), rng.integers(0, 3, 30).astype("f")
+    codes[:, 0], window[0] = 0, 0
+    inside = np.flatnonzero(window)
+    plain = inside[(window[inside, None] * codes[inside]).argmax(axis=0)]
+    assert np.array_equal(pooling.winners(codes, window), plain)
