@@ -78,7 +78,7 @@ def train(
 
 
 def whole_step(layer: Rbm, data: Array, settings: Layer) -> Routine[Step]:
-    yield
+    yield  # only so that one loop can drive this and `half_step`
     hidden = rbm.encode(layer, data)
     positive = rbm.regularised(hidden, settings)
     slope, error = rbm.contrastive_divergence(layer, data, hidden, positive, settings.gibbs_steps)

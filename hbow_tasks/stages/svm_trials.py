@@ -44,6 +44,7 @@ def classify(
         ]
         entry = trial.entry(group, VERSION, config.svm.C, *added, streamed, classes)
         arguments = images, np.array(trial.labels), classes, config
+        # Weights need the signatures read back, which takes about as long as two more trials.
         effort = 0 if streamed else 3 if trial.keep_weights else 1
         plans.append(Plan(entry, trial.title, _fit, arguments, effort))
     return carry_out(run, plans)
