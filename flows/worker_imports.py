@@ -15,8 +15,7 @@ gc.disable()  # imports make no garbage worth the search
 for name in (
     "distributed.nanny",
     "prefect.task_engine",
-    "flows.fan_out",
-    "hbow_tasks.stages.pipeline",
+    "flows.pipeline",  # each task carries its flow
 ):
     import_module(name)
 set_numba_up()

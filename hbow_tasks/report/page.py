@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -71,12 +71,14 @@ def _worst_confusions(
     predictions: Sequence[Prediction], picture: Callable[[str], Image.Image | None]
 ) -> list[dict[str, Any]]:
     tested = Counter(row.label for row in predictions)
-    mistakes = [row for row in predictions if row.label != row.predicted]
-    pairs = Counter((row.label, row.predicted) for row in mistakes)
-    shares = {pair: count / tested[pair[0]] for pair, count in pairs.items()}
+    mistaken = defaultdict(list)
+    for row in predictions:
+        if row.label != row.predicted:
+            mistaken[row.label, row.predicted].append(row.path)
+    shares = {pair: len(paths) / tested[pair[0]] for pair, paths in mistaken.items()}
     worst = []
     for label, predicted in sorted(shares, key=lambda pair: -shares[pair])[:CONFUSIONS]:
-        paths = Counter(r.path for r in mistakes if (r.label, r.predicted) == (label, predicted))
+        paths = Counter(mistaken[label, predicted])
         opened = [(path, picture(path)) for path, _ in paths.most_common(THUMBNAILS)]
         worst.append(
             {

@@ -162,8 +162,9 @@ def _confusion(evaluation: Evaluation) -> np.ndarray:
 
 def _predictions(evaluation: Evaluation) -> list[Prediction]:
     images, classes = evaluation.collection.images, evaluation.collection.classes
+    paths = [printable(image.path) for image in images]
     return sorted(
-        Prediction(trial, printable(images[i].path), images[i].label, classes[predicted])
+        Prediction(trial, paths[i], images[i].label, classes[predicted])
         for trial, split in enumerate(evaluation.splits)
         for i, predicted in zip(split.test, evaluation.scores[trial].argmax(axis=1), strict=True)
     )

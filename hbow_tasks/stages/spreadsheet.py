@@ -21,9 +21,9 @@ def csv_table(location: str) -> Iterator[Callable[[Sequence[object]], None]]:
 
         def write_row(cells: Sequence[object]) -> None:
             nonlocal is_ascii
-            is_ascii &= all(str(cell).isascii() for cell in cells)
+            is_ascii &= "".join(map(str, cells)).isascii()
             writer.writerow(
-                f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells
+                [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
             )
 
         yield write_row
