@@ -58,7 +58,7 @@ def activate(
         codes = fused("activate_roughly" if rough else "activate")(sums, scale, bias)
         return compete(codes) if competition else codes
     codes = np.empty(sums.shape, f32)
-    _activate(np.ascontiguousarray(sums), *_powers(scale, bias, rough), rough, competition, codes)
+    _activate(np.ascontiguousarray(sums), *powers(scale, bias, rough), rough, competition, codes)
     return codes
 
 
@@ -67,12 +67,14 @@ def max_of_codes_into(
 ) -> None:
     """Raise pooled[cells[i]] to the unit-length code of sums[i], for each row i."""
     if isinstance(sums, np.ndarray):
-        _pool(pooled, cells, np.ascontiguousarray(sums), *_powers(scale, bias, rough), rough)
+        max_of_powers_into(
+            pooled, cells, np.ascontiguousarray(sums), *powers(scale, bias, rough), rough
+        )
     else:
         max_into(pooled, cells, activate(sums, scale, bias, True, rough))
 
 
-def _powers(scale: np.ndarray, bias: np.ndarray, rough: bool) -> tuple[np.ndarray, np.ndarray]:
+def powers(scale: np.ndarray, bias: np.ndarray, rough: bool) -> tuple[np.ndarray, np.ndarray]:
     """From sums to powers of two or, if rough, straight to the bits of their float32."""
     if not rough:
         return scale * TO_POWER, bias * TO_POWER
@@ -97,7 +99,7 @@ def _activate(
 
 
 @kernel
-def _pool(
+def max_of_powers_into(
     pooled: np.ndarray,
     cells: np.ndarray,
     sums: np.ndarray,
@@ -105,7 +107,7 @@ def _pool(
     bias: np.ndarray,
     rough: bool,
 ) -> None:
-    code = np.empty(sums.shape[1], f32)  # one row at a time never leaves the first cache
+    code = np.empty(len(bias), f32)  # one row at a time never leaves the first cache
     for row in range(len(sums)):
         best, shrink = pooled[cells[row]], _code(sums[row], scale, bias, rough, code)
         for word in range(len(code)):

@@ -47,14 +47,23 @@ def pack_narrow(weights: np.ndarray) -> np.ndarray:
 
 def multiply(inputs: np.ndarray, panels: np.ndarray, narrow: bool = False) -> np.ndarray:
     """(rows, inputs) uint8 times packed weights -> (rows, outputs padded) int32, or int16."""
-    rows = len(inputs)
-    sums = _aligned(rows + -rows % TILE_ROWS, len(panels) * PANEL)
+    room, sums = room_for(len(inputs), panels, narrow)
+    multiply_into(factors(inputs, narrow), panels, room, narrow)
+    return sums
+
+
+def room_for(rows: int, panels: np.ndarray, narrow: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Memory for whole tiles, and the view of it that will hold the sums."""
+    room = _aligned(rows + -rows % TILE_ROWS, len(panels) * PANEL)
+    return room, room[:rows].view(np.int16 if narrow else np.int32)
+
+
+def factors(inputs: np.ndarray, narrow: bool) -> np.ndarray:
+    """(rows, inputs) uint8, as `multiply_into` reads them."""
     if not narrow:
-        _multiply(_grouped(inputs), panels, sums, False)
-        return sums[:rows]
+        return _grouped(inputs)
     twice = np.ascontiguousarray(_in_fours(inputs)).view(np.uint16) * np.uint32(0x10001)
-    _multiply(twice.view(np.int32), panels, sums, True)
-    return sums[:rows].view(np.int16)
+    return twice.view(np.int32)
 
 
 def _in_fours(matrix: np.ndarray) -> np.ndarray:
@@ -82,10 +91,10 @@ def _add_dots(build: Any, total: Any, inputs: Any, weights: Any, narrow: bool) -
 
     if VNNI:
         return call("llvm.x86.avx512.vpdpbusd.512", total.type, total, inputs, weights)
-    factors = (build.bitcast(v, octets if narrow else shorts) for v in (inputs, weights))
+    pair = (build.bitcast(v, octets if narrow else shorts) for v in (inputs, weights))
     if not narrow:
-        return build.add(total, call("llvm.x86.avx2.pmadd.wd", total.type, *factors))
-    dots = call("llvm.x86.avx2.pmadd.ub.sw", shorts, *factors)
+        return build.add(total, call("llvm.x86.avx2.pmadd.wd", total.type, *pair))
+    dots = call("llvm.x86.avx2.pmadd.ub.sw", shorts, *pair)
     return build.bitcast(build.add(build.bitcast(total, shorts), dots), total.type)
 
 
@@ -148,7 +157,7 @@ def _tile(  # type: ignore[no-untyped-def]
 
 
 @kernel
-def _multiply(inputs: np.ndarray, panels: np.ndarray, sums: np.ndarray, narrow: bool) -> None:
+def multiply_into(inputs: np.ndarray, panels: np.ndarray, sums: np.ndarray, narrow: bool) -> None:
     rows, groups = inputs.shape
     for band in range(0, rows, BAND):
         for start in range(0, groups, DEPTH):

@@ -9,6 +9,7 @@ from hbow_tasks.backend import Array, Device, namespace, rows_that_fit, to_devic
 from hbow_tasks.coding import baselines, overlap_product
 from hbow_tasks.coding.activation import activate, compete, max_of_codes_into, sigmoid
 from hbow_tasks.coding.byte_product import ByteProduct, quantise
+from hbow_tasks.coding.fused_pooling import max_of_rough_codes_into
 from hbow_tasks.coding.gradient_coder import GradientCoder
 from hbow_tasks.coding.gradients import GradientRbm, Learned
 from hbow_tasks.coding.low_rank import LowRank
@@ -58,8 +59,11 @@ class Coder:
         if overlap := self.overlap:
             bands = (band for grid in grids for band in overlap(grid))
             return (block for band in bands for block in self._blocks(band))
+        return self.row_sums(self._rows(grids))
+
+    def _rows(self, grids: Sequence[Array]) -> Array:
         rows = [aggregate(grid, self.layer).reshape(-1, self.inputs) for grid in grids]
-        return self.row_sums(rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows))
+        return rows[0] if len(rows) == 1 else namespace(rows[0]).concatenate(rows)
 
     def _blocks(self, values: Array) -> Iterator[Array]:
         rows = rows_that_fit(values, 4 * len(self.bias) + self.inputs)
@@ -86,13 +90,17 @@ class Coder:
             parts.append(codes.astype(np.uint8))
         return namespace(self.bias).concatenate(parts)
 
-    def pool(self, blocks: Iterable[Array], cells: Array, count: int, competition: bool) -> Array:
+    def pool(self, grids: Sequence[Array], cells: Array, count: int, competition: bool) -> Array:
         """(count, codewords): the largest code among the positions of each cell."""
         # The sigmoid rises, so without competition it can wait until after the max.
         late = self.layer.coder == "rbm" and not competition
         floor = pooling.LOWEST if late else 0
         pooled = namespace(cells).full((count, len(self.bias)), floor, np.float32)
-        for sums in blocks:
+        if self.low_rank and self.product.tiled and competition:
+            inputs = self.low_rank(self._rows(grids))
+            max_of_rough_codes_into(pooled, cells, inputs, self.product, self.scale, self.bias)
+            return pooled
+        for sums in self.grid_sums(grids):
             own, cells = cells[: len(sums)], cells[len(sums) :]
             if self.layer.coder == "rbm" and competition:
                 max_of_codes_into(pooled, own, sums, self.scale, self.bias, self.rough)
@@ -147,7 +155,7 @@ class Encoder:
             for i, grid in enumerate(grids)
         ]
         finest = top.pool(
-            top.grid_sums(grids),
+            grids,
             xp.asarray(np.concatenate(cells)),
             side**2 * len(grids),
             self.pooling.competition,

@@ -130,6 +130,18 @@ def test_weights_of_a_low_rank_lose_only_rounding(rank, competition):
     assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
 
 
+@pytest.mark.parametrize("positions", [1, 47, 48, 49, 200])
+@pytest.mark.parametrize("codewords", [1, 64, 151])
+def test_fused_pooling_agrees_with_numpy(positions, codewords):
+    rng, grid = np.random.default_rng(0), descriptors(1, positions)
+    weights, bias = (rng.normal(0, 1, size).astype("f") for size in [(128, codewords), codewords])
+    coder = Coder(Rbm(weights, bias, None), Layer(), 1 / 512, "cpu", rank=64)
+    sums = coder.low_rank(grid[0]).astype(int) @ coder.low_rank.weights.T.astype(int)
+    cells, wanted = rng.integers(0, 60, positions), np.zeros((60, codewords), "f")
+    np.maximum.at(wanted, cells, activate_plainly(sums, coder.scale, coder.bias, True, rough=True))
+    np.testing.assert_allclose(coder.pool([grid], cells, 60, True), wanted, rtol=3e-4)
+
+
 @pytest.mark.parametrize("rank", [32, 64, 96])
 def test_low_rank_sums_never_overflow(rank):
     """Not even where a codeword is the very descriptor that it meets, or its opposite."""
