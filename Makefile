@@ -1,6 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# uv installs ten times as fast as pip, but does not read pip's variable for local wheels.
+ifneq ($(shell command -v uv),)
+VENV := uv venv --quiet --allow-existing --python $(PYTHON) .venv
+INSTALL := uv pip install --quiet --python .venv --compile-bytecode $(PIP_FIND_LINKS:%=--find-links %)
+else
+VENV := $(PYTHON) -m venv .venv
+INSTALL := $(BIN)/pip install --quiet
+endif
+
 .PHONY: demo test lint bench clean
 
 demo: .venv/installed
@@ -17,16 +26,16 @@ lint: .venv/dev
 
 bench: .venv/dev
 	$(if $(DATA),,$(error Give the folder of 15-Scenes, as in: make bench DATA=scenes15))
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev,bench]'
+	$(INSTALL) -c constraints.txt -e '.[dev,bench]'
 	$(BIN)/python -m benchmarks.peers '$(DATA)'
 
 .venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(VENV)
+	$(INSTALL) -c constraints.txt -e .
 	touch $@
 
 .venv/dev: .venv/installed
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(INSTALL) -c constraints.txt -e '.[dev]'
 	touch $@
 
 clean:

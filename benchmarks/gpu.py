@@ -7,21 +7,22 @@ It needs only the maths, cupy and torch. `--device cpu` checks both sides withou
 
 import argparse
 import math
+import os
 
 import numpy as np
 import torch
 
+from benchmarks.peers.eager import torch_signatures
 from benchmarks.peers.pairs import HEADER, Comparison, in_turn
-from hbow_tasks import pooling
-from hbow_tasks.backend import Device, gpu_name, resolve_device, to_device, to_host
-from hbow_tasks.coding import rbm, training
-from hbow_tasks.coding.encoder import Encoder, input_unit
-from hbow_tasks.coding.rank_targets import NEGLIGIBLE, power_law
-from hbow_tasks.config import Config
-from hbow_tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Channel
+from hbow.tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.kernels import Device, gpu_name, resolve_device
+from hbow.tasks.rbm import rbm, training
+from hbow.tasks.rbm.rank_targets import NEGLIGIBLE, power_law
 
-CONFIG = Config()
-LAYER, UNIT = CONFIG.layers[0], input_unit(CONFIG, 0)
+CHANNEL = Channel()
+LAYER, UNIT = CHANNEL.layers[0], Stack(CHANNEL).descriptor.vectors.unit
 
 
 def pictures(count: int) -> list[np.ndarray]:
@@ -51,40 +52,30 @@ def torch_epoch(samples: torch.Tensor, start: rbm.Rbm) -> torch.Tensor:
         model = torch.addmm(visible_bias, hidden, weights.T).sigmoid_()
         negative = torch.addmm(hidden_bias, model, weights).sigmoid_()
         by_hidden, by_visible = (positive - negative).mean(0), (data - model).mean(0)
-        slope = (data.T @ positive - model.T @ negative) / len(data)
-        slope -= data.mean(0).outer(by_hidden) + by_visible.outer(hidden.mean(0))
-        slopes = slope, by_hidden - data.mean(0) @ slope, by_visible - slope @ hidden.mean(0)
+        gradient = (data.T @ positive - model.T @ negative) / len(data)
+        gradient -= data.mean(0).outer(by_hidden) + by_visible.outer(hidden.mean(0))
+        gradients = (
+            gradient,
+            by_hidden - data.mean(0) @ gradient,
+            by_visible - gradient @ hidden.mean(0),
+        )
         rate = LAYER.learning_rate * min(2 - 2 * step / len(batches), 1)
-        rate *= LAYER.clip / slope.norm().clamp(min=LAYER.clip)
-        for part, velocity, change in zip(parts, velocities, slopes, strict=True):
+        rate *= LAYER.clip / gradient.norm().clamp(min=LAYER.clip)
+        for part, velocity, change in zip(parts, velocities, gradients, strict=True):
             part += velocity.mul_(LAYER.momentum).add_(change * rate)
     return weights.cpu()
 
 
-def torch_signatures(grids: list[np.ndarray], layer: rbm.Rbm, place: str) -> np.ndarray:
-    weights, bias = (torch.tensor(part, device=place) for part in layer[:2])
-    batch = torch.from_numpy(np.stack(grids)).to(place) * UNIT
-    codes = torch.nn.functional.normalize((batch @ weights + bias).sigmoid_(), dim=3)
-    side = pooling.finest_side(CONFIG.pooling)
-    levels = [
-        torch.nn.functional.adaptive_max_pool2d(codes.permute(0, 3, 1, 2), side),
-    ]
-    levels += [
-        torch.nn.functional.adaptive_max_pool2d(levels[0], n) for n in CONFIG.pooling.grids[1:]
-    ]
-    pooled = torch.cat([level.permute(0, 2, 3, 1).flatten(1) for level in levels], dim=1)
-    return (pooled / pooled.amax(1, keepdim=True) * 127 + 0.5).byte().cpu().numpy()
-
-
 def main(device: Device, images: int, batches: int) -> None:
-    place = "cuda" if device == "gpu" else "cpu"
+    place = device.torch_name
+    os.environ.setdefault("CUPY_TF32", "1")  # as the command does
     torch.backends.cuda.matmul.allow_tf32 = True
-    grids = [dense_sift(picture, CONFIG.descriptor) for picture in pictures(images)]
+    grids = [dense_sift(picture, CHANNEL.descriptor) for picture in pictures(images)]
     rows = np.resize(np.concatenate(grids).reshape(-1, 128), (batches * LAYER.batch, 128))
-    ours, theirs = to_device(rows, device), torch.from_numpy(rows).to(place)
+    ours, theirs = device.xp.asarray(rows), torch.from_numpy(rows).to(place)
 
     def epoch() -> rbm.Rbm:
-        return rbm.Rbm(*map(to_host, training.train(ours, UNIT, LAYER, 0)[0]))
+        return training.train(ours, UNIT, LAYER, 0)[0]
 
     start = rbm.initial(
         rows.mean(axis=0) * UNIT, LAYER.codewords, LAYER.sparsity, np.random.default_rng(0)
@@ -93,12 +84,13 @@ def main(device: Device, images: int, batches: int) -> None:
     assert math.isclose(
         torch_epoch(theirs, start).norm(), np.linalg.norm(layer.weights), rel_tol=0.2
     )
-    print(f"{gpu_name() if device == 'gpu' else 'CPU'}\n\n{HEADER}")
+    print(f"{gpu_name() if device.accelerator else 'CPU'}\n\n{HEADER}")
     times = in_turn(epoch, lambda: torch_epoch(theirs, start))
     print(Comparison(f"RBM epoch, {len(rows):,} × 128 → 2,048", "Eager PyTorch", *times).row())
 
-    encoder = Encoder([layer], CONFIG, device)
-    sides = lambda: encoder.signatures(grids), lambda: torch_signatures(grids, layer, place)
+    encoder = Stack(CHANNEL, [layer._asdict()], device)
+    tensors = {name: torch.tensor(part, device=place) for name, part in layer._asdict().items()}
+    sides = lambda: encoder.signatures(grids), lambda: torch_signatures(grids, tensors, CHANNEL)
     assert np.corrcoef([side().ravel() for side in sides])[0, 1] > 0.99
     print(
         Comparison("Encoding and pooling an image", "Eager PyTorch", *in_turn(*sides, images)).row()
@@ -109,4 +101,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu")
     chosen = resolve_device(parser.parse_args().device)
-    main(chosen, *((256, 800) if chosen == "gpu" else (4, 20)))
+    main(chosen, *((256, 800) if chosen.accelerator else (4, 20)))

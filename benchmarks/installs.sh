@@ -14,7 +14,8 @@ for source in "$scratch"/hbow-*.whl "git+file://$repository"; do
     mount --bind -o ro env env
     (
         export HOME=$PWD/home PATH=$PWD/env/bin:$PATH
-        hbow demo
+        touch storage.py flows.py  # a user's own modules
+        PYTHONPATH=$PWD hbow demo
         hbow train hbow-demo/digits --model digits.hbow
         hbow predict digits.hbow hbow-demo/digits/7/0007.png | grep -P '\t7\t'
     )

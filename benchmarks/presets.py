@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.peers.pairs import seconds
 from benchmarks.write_docs import DOCS
 from hbow import HbowClassifier
-from hbow_tasks import config_reader
-from hbow_tasks.presets import PRESETS
+from hbow.tasks.config import reader
+from hbow.tasks.config.presets import PRESETS
 
 TUNED = "-supervised"
 CELLS = {  # where the presets of the second paper are, and how their protocol differs
@@ -45,8 +45,8 @@ def milliseconds(preset: str, data: str) -> float:
     folders = [
         sorted(folder.glob("*.*")) for folder in sorted(Path(data).iterdir()) if folder.is_dir()
     ]
-    config = config_reader.build(PRESETS[preset].settings).model_dump()
-    brief = {key: 5000 for key, _ in config_reader.flatten(config) if key.endswith(".samples")}
+    config = reader.build(PRESETS[preset].settings).model_dump()
+    brief = {key: 5000 for key, _ in reader.flatten(config) if key.endswith(".samples")}
     # A vote takes longer with more training pictures; nothing else does.
     paths = [path for folder in folders for path in folder[: 30 if preset == "cdv-knn" else 3]]
     model = HbowClassifier(

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from hbow_tasks.config import Channel, Config
+from hbow.tasks.config.rules import TABLES
+from hbow.tasks.config.settings import Channel, Config
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -31,6 +32,7 @@ def setting_rows(section: BaseModel, prefix: str = "", only: str = "") -> list[s
             rows += setting_rows(value, f"{name}.")
         else:
             choices = [c for c in getattr(field.annotation, "__args__", ()) if isinstance(c, str)]
+            choices += TABLES.get(name, ())
             among = f" One of {', '.join(f'`{choice}`' for choice in choices)}." * bool(choices)
             rows.append(
                 f"| `{prefix}{name}` | `{json.dumps(value)}` | {field.description}{among} |"

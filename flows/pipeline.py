@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 from prefect import flow, get_run_logger
 from prefect.settings import get_current_settings
 
-from flows import artifacts, cluster
-from flows.fan_out import FanOut, fan_out
-from flows.progress import say
-from flows.request import Request
-from hbow_tasks.datasets import Skipped
-from hbow_tasks.stages.collection import Listing, collect, list_folder
-from hbow_tasks.stages.evaluation import evaluate
-from hbow_tasks.stages.results import write_results
-from hbow_tasks.stages.run import Run
-from hbow_tasks.stages.training import train
-from storage import files
-from storage.store import Store
+from hbow.flows.request import Request
+from hbow.flows.runtime import artifacts, cluster
+from hbow.flows.runtime.fan_out import FanOut, fan_out
+from hbow.flows.runtime.progress import say
+from hbow.storage import files
+from hbow.storage.store import Store
+from hbow.tasks.data.layouts import Skipped
+from hbow.tasks.stages.collection import Listing, collect, list_folder
+from hbow.tasks.stages.evaluation import evaluate
+from hbow.tasks.stages.results import write_results
+from hbow.tasks.stages.run import Run
+from hbow.tasks.stages.training import train
 
 
 class Summary(NamedTuple):
@@ -26,6 +26,7 @@ class Summary(NamedTuple):
     duplicates: list[dict[str, Any]]
     results: dict[str, Any] | None
     training: dict[str, Any] | None
+    warnings: list[str]
 
 
 @flow(name="hbow", flow_run_name="{request.title}", persist_result=False)
@@ -38,7 +39,7 @@ def carry_out(request: Request, scheduler: str, also_unscanned: Sequence[str] = 
     store, config = Store.open(request.where.store), request.pipeline.resolve()
     with fan_out(scheduler, request.where.device, not request.where.scheduler) as executor:
         say(f"Device: {executor.device_name}")
-        run = Run(store, config, executor, request.title)
+        run = Run(store, config, executor, request.title, request.keep_dictionary)
         with run.stage("scan"):
             listing = list_folder(request.data, [*request.outputs, *also_unscanned])
         if request.where.scheduler:
@@ -64,16 +65,22 @@ def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> S
     )
     results = training = None
     if request.out:
-        protocol = request.train_per_class, request.trials, request.keep_dictionary
-        evaluation = evaluate(run, collection, *protocol, request.at_most)
+        evaluation = evaluate(
+            run, collection, request.train_per_class, request.trials, request.at_most
+        )
         preset = request.pipeline.preset
         outcome = write_results(run, evaluation, preset, executor.device_name, request.out)
         artifacts.publish_results(outcome)
         results = outcome.results
     if request.model:
-        model = train(run, collection, request.keep_dictionary)
+        model = train(run, collection)
         files.write(request.model, model.to_bytes())
         training = model.training
     return Summary(
-        collection.classes, collection.skipped, collection.duplicates(), results, training
+        collection.classes,
+        collection.skipped,
+        collection.duplicates(),
+        results,
+        training,
+        run.warnings,
     )

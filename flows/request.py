@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import BaseModel, Field
 
-from hbow_tasks import config_reader, presets
-from hbow_tasks.backend import resolve_device
-from hbow_tasks.config import Config
-from hbow_tasks.errors import InputError
-from storage import files
+from hbow.storage import files
+from hbow.tasks.config import presets, reader
+from hbow.tasks.config.settings import Config
+from hbow.tasks.errors import InputError
+from hbow.tasks.kernels import resolve_device
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
 
@@ -84,15 +84,16 @@ class Pipeline(BaseModel):
         pipeline = cls(preset=preset or presets.DEFAULT, settings=settings, seed=seed)
         if config is not None:
             pipeline.preset = Path(config).stem
-            pipeline.config = config_reader.build(config_reader.file_settings(config)).model_dump()
+            pipeline.config = reader.build(reader.file_settings(config)).model_dump()
         pipeline.resolve()
         return pipeline
 
     def resolve(self) -> Config:
-        base = config_reader.preset_settings(self.preset) if self.config is None else self.config
+        base = reader.preset_settings(self.preset) if self.config is None else self.config
         seed = {} if self.seed is None else {"seed": self.seed}
-        config = config_reader.build(base, config_reader.parse_changes(self.settings) | seed)
-        for source in filter(None, (layer.source for layer in config.layers)):
+        config = reader.build(base, reader.parse_changes(self.settings) | seed)
+        layers = (layer for channel in config.all_channels.values() for layer in channel.layers)
+        for source in filter(None, (layer.source for layer in layers)):
             checked_location(source)
         return config
 

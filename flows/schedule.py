@@ -9,12 +9,12 @@ from prefect import flow, runtime
 from prefect import serve as serve_deployments
 from prefect.types.entrypoint import EntrypointType
 
-from flows import cluster, preflight
-from flows.pipeline import carry_out
-from flows.prefect_server import prefect_server
-from flows.progress import say
-from flows.request import Request
-from storage.schema import key
+from hbow.flows.pipeline import carry_out
+from hbow.flows.request import Request
+from hbow.flows.runtime import cluster, preflight
+from hbow.flows.runtime.prefect_server import prefect_server
+from hbow.flows.runtime.progress import say
+from hbow.storage.schema import key
 
 
 @flow(name="hbow-scheduled", flow_run_name="{request.title}", persist_result=False)

@@ -17,18 +17,19 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from hbow import _inputs
 from hbow._inputs import Picture
-from hbow_tasks import config_reader, presets
-from hbow_tasks.backend import resolve_device
-from hbow_tasks.classify import cnn_extra
-from hbow_tasks.config import Config
-from hbow_tasks.errors import InputError
-from hbow_tasks.model.trained import Featuriser, Model
-from hbow_tasks.stages import training
-from hbow_tasks.stages.collection import Collection, collect_sources
-from hbow_tasks.stages.prediction import load_model
-from hbow_tasks.stages.run import Run, Threads
-from storage import files
-from storage.store import Store
+from hbow.storage import files
+from hbow.storage.store import Store
+from hbow.tasks.config import presets, reader
+from hbow.tasks.config.settings import Config
+from hbow.tasks.errors import InputError
+from hbow.tasks.heads.head import layout
+from hbow.tasks.kernels import resolve_device
+from hbow.tasks.model.trained import Featuriser, Model, require_packages
+from hbow.tasks.process import one_blas_thread, quiet_libraries
+from hbow.tasks.stages import training
+from hbow.tasks.stages.collection import Collection, collect_sources
+from hbow.tasks.stages.prediction import load_model
+from hbow.tasks.stages.run import Run, Threads
 
 
 class _Pipeline(BaseEstimator):
@@ -59,13 +60,13 @@ class _Pipeline(BaseEstimator):
 
     def _resolved(self) -> Config:
         if self.config is None:
-            base: Mapping[str, Any] = config_reader.preset_settings(self.preset)
+            base: Mapping[str, Any] = reader.preset_settings(self.preset)
         elif isinstance(self.config, Mapping):
             base = dict(self.config)
         else:
-            base = config_reader.file_settings(os.fspath(self.config))
+            base = reader.file_settings(os.fspath(self.config))
         seed = {} if self.random_state is None else {"seed": self.random_state}
-        return config_reader.build(base, {**(self.settings or {}), **seed})
+        return reader.build(base, {**(self.settings or {}), **seed})
 
     def _threads(self) -> int:
         jobs = self.n_jobs or 1
@@ -74,11 +75,12 @@ class _Pipeline(BaseEstimator):
     @contextmanager
     def _run(self) -> Iterator[Run]:
         config, executor = self._resolved(), Threads(self._threads(), resolve_device(self.device))
-        if config.classifier == "cnn":
-            cnn_extra.require()
-        with tempfile.TemporaryDirectory(prefix="hbow-") as scratch:
+        require_packages(config)
+        with quiet_libraries(), tempfile.TemporaryDirectory(prefix="hbow-") as scratch:
             store = Store.open(os.fspath(self.store or scratch))
-            yield Run(store, config, executor, type(self).__name__)
+            yield (run := Run(store, config, executor, type(self).__name__))
+        for message in run.warnings:
+            warnings.warn(message, stacklevel=4)
 
     def _collect(self, run: Run, X: Iterable[Picture], y: Any) -> Collection:
         given = _inputs.sources(X)
@@ -89,8 +91,7 @@ class _Pipeline(BaseEstimator):
         names = [_inputs.name(source) for source in given]
         collection = collect_sources(run, names, [_inputs.keyed(s) for s in given], labels.tolist())
         self.skipped_ = [tuple(file) for file in collection.skipped]
-        for path, reason in collection.skipped:
-            warnings.warn(f"Skipped {path}: {reason}", stacklevel=2)
+        run.warn(f"Skipped {path}: {reason}" for path, reason in collection.skipped)
         if not collection.images:
             raise InputError("X has no readable image.")
         if y is not None and len(collection.classes) < 2:
@@ -101,7 +102,7 @@ class _Pipeline(BaseEstimator):
         self, X: Iterable[Picture], config: Config, work: Callable[[Image.Image], np.ndarray]
     ) -> list[np.ndarray]:
         side = config.images.max_side
-        with ThreadPoolExecutor(self._threads()) as pool:
+        with quiet_libraries(), one_blas_thread(), ThreadPoolExecutor(self._threads()) as pool:
             return list(pool.map(lambda s: work(_inputs.opened(s, side)), _inputs.sources(X)))
 
 
@@ -169,7 +170,7 @@ class HbowTransformer(TransformerMixin, _Pipeline):
     """
 
     def _resolved(self) -> Config:
-        return config_reader.build(super()._resolved().model_dump(), {"classifier": "svm"})
+        return reader.build(super()._resolved().model_dump(), {"classifier": "svm"})
 
     def fit(self, X: Iterable[Picture], y: Any = None) -> Self:
         pictures = X if isinstance(X, str | os.PathLike) else list(X)
@@ -181,7 +182,7 @@ class HbowTransformer(TransformerMixin, _Pipeline):
                 lambda: training.train_dictionary(run, self._collect(run, pictures, labels))
             )
         self._featuriser = Featuriser(run.config, dictionary)
-        self.n_features_out_ = run.config.signature_length
+        self.n_features_out_ = layout(self._featuriser.stacks).parts[-1].stop
         return self
 
     def transform(self, X: Iterable[Picture]) -> np.ndarray:

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from hbow_tasks import images
-from hbow_tasks.errors import InputError, UnreadableImageError
-from hbow_tasks.stages import scan
-from hbow_tasks.stages.scan import File
-from storage import files
+from hbow.storage import files
+from hbow.tasks.data import images, listing
+from hbow.tasks.data.listing import File
+from hbow.tasks.errors import InputError, UnreadableImageError
 
 Picture = str | os.PathLike[str] | np.ndarray
 
@@ -40,7 +39,7 @@ def source(picture: Any) -> File | Pixels:
 def keyed(given: File | Pixels) -> File | Pixels | str:
     """With its key, or the reason that it cannot be read."""
     if isinstance(given, File):
-        return scan.with_key(given)
+        return listing.with_key(given)
     return given._replace(key=images.digest(given.image(0)))
 
 

@@ -8,10 +8,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hbow import _inputs
-from hbow_tasks import config_reader
-from hbow_tasks.backend import resolve_device, to_device, to_host
-from hbow_tasks.coding import rbm, training
-from hbow_tasks.descriptors import dense_sift as sift
+from hbow.tasks.config import reader
+from hbow.tasks.descriptors import dense_sift as sift
+from hbow.tasks.kernels import resolve_device
+from hbow.tasks.rbm import rbm, training
 
 FULL_SIZE = 10**6  # as the side that a file is decoded for: no JPEG is then decoded small
 
@@ -26,7 +26,7 @@ def dense_sift(
     """
     given = {"patch": patch, "step": step, "smoothing": smoothing}
     changes = {f"descriptor.{name}": value for name, value in given.items() if value is not None}
-    settings = config_reader.build({}, changes).descriptor
+    settings = reader.build({}, changes).descriptor
     grey = np.array(_inputs.opened(_inputs.source(image), FULL_SIZE).convert("L"))
     return sift.dense_sift(grey, settings) / np.float32(sift.STEPS[settings.norm])
 
@@ -91,11 +91,11 @@ class SparseSelectiveRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             for name, value in self.get_params().items()
             if name not in ("random_state", "device")
         }
-        layer = config_reader.build({}, changes).layers[0]
+        layer = reader.build({}, changes).layers[0]
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        on_device = to_device(samples, resolve_device(self.device))
+        on_device = resolve_device(self.device).xp.asarray(samples)
         learned, self.error_curve_ = training.train(on_device, 1.0, layer, seed)
-        weights, self.intercept_hidden_, self.intercept_visible_ = map(to_host, learned)
+        weights, self.intercept_hidden_, self.intercept_visible_ = learned
         self.components_ = weights.T
         self._n_features_out = layer.codewords
         return self

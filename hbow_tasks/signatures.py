@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbow_tasks.backend import Array, namespace
-from hbow_tasks.compiled import kernel
-from hbow_tasks.config import Config
+from hbow.tasks.kernels import Array, namespace
+from hbow.tasks.kernels.compiled import kernel
 
 STEPS = 127  # such a byte is the same signed or unsigned, as the Gram product needs
 
@@ -38,29 +37,25 @@ def _energy(row: np.ndarray) -> int:
     return int(total)
 
 
-def normalised(signatures: np.ndarray) -> np.ndarray:
-    """Compact signatures -> float32 rows of unit length."""
-    return signatures * (1 / lengths(signatures)[:, None]).astype(np.float32)
-
-
-class Joint(NamedTuple):
+class ChannelLayout(NamedTuple):
     """How the channels' compact signatures lie side by side, and what each weighs."""
 
     parts: list[slice]
     shares: list[float]  # of the cosine; they add up to 1
 
     @classmethod
-    def of(cls, config: Config) -> "Joint":
-        ends = np.cumsum([c.signature_length for c in config.each_channel()]).tolist()
-        parts = list(map(slice, [0, *ends], ends))
-        return cls(parts, [w / sum(config.channel_weights) for w in config.channel_weights])
+    def of(cls, lengths: Sequence[int], weights: Sequence[float]) -> "ChannelLayout":
+        ends = np.cumsum(lengths).tolist()
+        return cls(list(map(slice, [0, *ends], ends)), [w / sum(weights) for w in weights])
 
     @staticmethod
-    def join(signatures: Sequence[np.ndarray]) -> np.ndarray:
-        return np.concatenate([each.view(np.int8) for each in signatures], axis=-1)
+    def join(pictures: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
+        """For each picture, a compact signature a channel -> (pictures, length) int8."""
+        flat = np.concatenate([each.view(np.int8) for own in pictures for each in own])
+        return flat.reshape(len(pictures), -1)
 
     def vectors(self, joined: np.ndarray) -> np.ndarray:
-        """Float32 rows of unit length."""
+        """(pictures, length) joined bytes -> float32 rows of unit length."""
         rows = np.empty(joined.shape, np.float32)
         for part, share in zip(self.parts, self.shares, strict=True):
             scale = (share**0.5 / lengths(joined[:, part])[:, None]).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import io
 import os
-import uuid
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import IO, Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from storage.errors import StoreError
+from hbow.storage.errors import StoreError
 
 Filesystem = Any  # fsspec carries no types
 
@@ -68,10 +68,7 @@ def writing(location: str) -> Iterator[IO[bytes]]:
         return
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
+    with tempfile.TemporaryDirectory(".partial", ".hbow-", target.parent) as folder:
+        with (partial := Path(folder, "file")).open("wb") as file:
             yield file
         partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -5,7 +5,8 @@
     <kind>/<group>/<name>.<attempt>/    its arrays, as a zarr group
     runs/<id>.json                      the entries that one run used
 
-A group gathers the entries made with the same settings from the same upstream results.
+The shards of a table share a group, which is the key of their settings and inputs. Any other
+entry's name is its key, and its group only keeps folders small.
 """
 
 import hashlib

@@ -17,9 +17,9 @@ import zarr
 from zarr.codecs import Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore, StorePath, WrapperStore
 
-from storage import files
-from storage.errors import DamagedError, StoreError
-from storage.schema import FORMAT, HEADER, Entry, key
+from hbow.storage import files
+from hbow.storage.errors import DamagedError, StoreError
+from hbow.storage.schema import FORMAT, HEADER, Entry, key
 
 CHUNK_BYTES = 2**21
 # zarr skips chunks of zeros unless told, and then a lost chunk could not be told from one.

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from storage.schema import Entry, Kind, key
-from storage.store import CHUNK_BYTES, Store, Stored
+from hbow.storage.schema import Entry, Kind, key
+from hbow.storage.store import CHUNK_BYTES, Store, Stored
 
 SPAN_BYTES = 2**25  # the most that one read holds
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     shard: Stored
     start: int
     grid: tuple[int, ...]  # the array's shape without its last axis
@@ -27,9 +27,14 @@ class Place(NamedTuple):
     def stop(self) -> int:
         return self.start + math.prod(self.grid)
 
+    @property
+    def order(self) -> tuple[Entry, int]:
+        """Sorts locations as the store holds them."""
+        return self.shard.entry, self.start
+
 
 class Record(NamedTuple):
-    place: Place
+    location: Location
     note: dict[str, str]
 
 
@@ -63,47 +68,50 @@ class Table(NamedTuple):
             for stored in filter(None, pool.map(self.store.find, entries)):
                 shard, start = stored._replace(facts={}), 0
                 for name, grid, note in stored.facts["images"]:
-                    place = Place(shard, start, tuple(grid))
-                    records.setdefault(name, Record(place, note))
-                    start = place.stop
+                    location = Location(shard, start, tuple(grid))
+                    records.setdefault(name, Record(location, note))
+                    start = location.stop
         return records
 
 
-def storage_order(places: Sequence[Place]) -> list[int]:
-    return sorted(range(len(places)), key=lambda i: (places[i].shard.entry, places[i].start))
-
-
-def read(places: Sequence[Place]) -> Iterator[tuple[int, np.ndarray]]:
-    """Each place's position in `places` and its array, in the order that reads fastest."""
+def read(locations: Sequence[Location]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each location's number and its array, in the order that reads fastest."""
     by_shard: dict[str, list[int]] = defaultdict(list)
-    for i in storage_order(places):
-        by_shard[places[i].shard.url].append(i)
+    for i in sorted(range(len(locations)), key=lambda i: locations[i].order):
+        by_shard[locations[i].shard.url].append(i)
     for members in by_shard.values():
-        shard = places[members[0]].shard
-        for span in _spans(places, members, shard.layouts["values"]):
-            first = places[span[0]].start
-            values = shard.read("values", slice(first, places[span[-1]].stop))
+        shard = locations[members[0]].shard
+        for span in _spans(locations, members, shard.layouts["values"]):
+            first = locations[span[0]].start
+            values = shard.read("values", slice(first, locations[span[-1]].stop))
             for i in span:
-                place = places[i]
-                yield i, values[place.start - first : place.stop - first].reshape(*place.grid, -1)
+                location = locations[i]
+                yield (
+                    i,
+                    values[location.start - first : location.stop - first].reshape(
+                        *location.grid, -1
+                    ),
+                )
 
 
-def stack(places: Sequence[Place]) -> np.ndarray:
-    """The arrays of equal shape at these places, in their order."""
-    layout = places[0].shard.layouts["values"]
-    stacked = np.empty((len(places), *places[0].grid, layout["shape"][1]), layout["data_type"])
-    for i, array in read(places):
+def stack(locations: Sequence[Location]) -> np.ndarray:
+    """The arrays of equal shape at these locations, in their order."""
+    layout = locations[0].shard.layouts["values"]
+    stacked = np.empty(
+        (len(locations), *locations[0].grid, layout["shape"][1]), layout["data_type"]
+    )
+    for i, array in read(locations):
         stacked[i] = array
     return stacked
 
 
-def _spans(places: Sequence[Place], members: list[int], layout: Any) -> list[list[int]]:
+def _spans(locations: Sequence[Location], members: list[int], layout: Any) -> list[list[int]]:
     """Neighbours that are cheaper to read together."""
     row_bytes = layout["shape"][1] * np.dtype(layout["data_type"]).itemsize
     spans = [[members[0]]]
     for i in members[1:]:
-        gap = places[i].start - places[spans[-1][-1]].stop
-        size = places[i].stop - places[spans[-1][0]].start
+        gap = locations[i].start - locations[spans[-1][-1]].stop
+        size = locations[i].stop - locations[spans[-1][0]].start
         if gap * row_bytes > 2 * CHUNK_BYTES or size * row_bytes > SPAN_BYTES:
             spans.append([])
         spans[-1].append(i)

@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from storage import files
-from storage.errors import StoreError
-from storage.schema import FORMAT, RUNS, Entry, Kind
-from storage.store import Store
+from hbow.storage import files
+from hbow.storage.errors import StoreError
+from hbow.storage.schema import FORMAT, RUNS, Entry, Kind
+from hbow.storage.store import Store
 
 # A run that has not written its record for this long is taken to have been killed.
 ABANDONED_AFTER = timedelta(hours=24)
 # A store may share its folder with a user's files, which must never be removed.
-_OWN_NAME = re.compile(r"[0-9a-f]{32}\.(json|[0-9a-f]{12})|\.[0-9a-f]{32}\.partial")
+_OWN_NAME = re.compile(r"[0-9a-f]{32}\.(json|[0-9a-f]{12})|\.([0-9a-f]{32}|hbow-\w+)\.partial")
 
 
 class Run(NamedTuple):

@@ -20,7 +20,7 @@ os.environ.update(
 # A shell's background job ignores Ctrl-C, and so would every command that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-from hbow_tasks.backend import gpu_name  # noqa: E402
+from hbow.tasks.kernels import gpu_name  # noqa: E402
 from tests import pictures  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)

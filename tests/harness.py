@@ -11,29 +11,29 @@ from pathlib import Path
 
 import psutil
 
-from hbow_tasks.stages.collection import collect, list_folder
-from hbow_tasks.stages.evaluation import evaluate
-from hbow_tasks.stages.results import write_results
-from hbow_tasks.stages.run import Run, Threads
-from hbow_tasks.stages.training import train
-from storage.store import Store
+from hbow.storage.store import Store
+from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.evaluation import evaluate
+from hbow.tasks.stages.results import write_results
+from hbow.tasks.stages.run import Run, Threads
+from hbow.tasks.stages.training import train
 from tests.pictures import small_config
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent
 
 
-def new_run(store, config=None, threads=1):
-    return Run(Store.open(str(store)), config or small_config(), Threads(threads), "test")
+def new_run(store, config=None, threads=1, keep=False):
+    return Run(Store.open(str(store)), config or small_config(), Threads(threads), "test", keep)
 
 
 def measure(data, store, out, config=None, per_class=None, trials=2, threads=1, keep=False):
     """What `hbow run` does; returns the results."""
-    run = new_run(store, config, threads)
+    run = new_run(store, config, threads, keep)
 
     def stages():
         collection = collect(run, list_folder(str(data)))
-        evaluation = evaluate(run, collection, per_class, trials, keep)
+        evaluation = evaluate(run, collection, per_class, trials)
         return write_results(run, evaluation, "test", "cpu", str(out)).results
 
     return run.complete(stages)

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from hbow_tasks import config_reader
+from hbow.tasks.config import reader
 
 PATTERNS = ("across", "rings", "upright")
 SMALL = {"layers.0.codewords": 32, "layers.0.samples": 3000, "layers.0.epochs": 3}
@@ -18,8 +18,8 @@ def small_settings(preset="sift-shallow"):
     if preset == "cd-cnn":
         return SMALL_CNN
     if preset in ("fast", "best"):
-        config = config_reader.build(config_reader.preset_settings(preset))
-        keys = [key for key, _ in config_reader.flatten(config.model_dump()) if "layers" in key]
+        config = reader.build(reader.preset_settings(preset))
+        keys = [key for key, _ in reader.flatten(config.model_dump()) if "layers" in key]
         small = {"codewords": 16, "samples": 1000, "epochs": 3, "code_length": 256}
         return {key: small[name] for key in keys if (name := key.rpartition(".")[2]) in small}
     settings = SMALL_DEEP if "deep" in preset else SMALL
@@ -27,9 +27,9 @@ def small_settings(preset="sift-shallow"):
 
 
 def small_config(preset="sift-shallow", changes=None):
-    settings = config_reader.preset_settings(preset)
-    small = config_reader.build(settings, small_settings(preset))
-    return config_reader.build(small.model_dump(), changes)
+    settings = reader.preset_settings(preset)
+    small = reader.build(settings, small_settings(preset))
+    return reader.build(small.model_dump(), changes)
 
 
 def as_options(settings, preset="sift-shallow"):
@@ -64,3 +64,22 @@ def write_folder(root, count=8, names=PATTERNS, first=0, **options):
 def paths_and_labels(root):
     paths = sorted(root.glob("*/*.png"))
     return paths, [path.parent.name for path in paths]
+
+
+def write_photographs(root, count=16, side=112):
+    """A class for each of some photographs: patches that do not overlap, at random brightness."""
+    from skimage import data
+    from sklearn.datasets import load_sample_image
+
+    names = "brick", "grass", "gravel", "camera", "astronaut", "moon"
+    photographs = {name: getattr(data, name)() for name in names}
+    photographs |= {name: load_sample_image(f"{name}.jpg") for name in ("china", "flower")}
+    rng = np.random.default_rng(0)
+    for name, photograph in photographs.items():
+        grey = np.array(Image.fromarray(photograph).convert("L").resize((5 * side, 5 * side)))
+        for number in rng.permutation(25)[:count]:
+            top, left = np.multiply(divmod(number, 5), side)
+            patch = grey[top : top + side, left : left + side].astype(float)
+            patch = (patch - patch.mean()) * rng.uniform(0.5, 1) + rng.uniform(90, 160)
+            save(root / f"{name}/{number}.png", patch.clip(0, 255).astype(np.uint8))
+    return root

@@ -6,23 +6,25 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import coding, descriptors
 from benchmarks.peers.pairs import HEADER, Comparison
 from benchmarks.peers.whole_job import whole_job
 from benchmarks.write_docs import replace
-from hbow_tasks import images
-from hbow_tasks.coding import training
-from hbow_tasks.coding.encoder import Encoder
-from hbow_tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Config
+from hbow.tasks.data import images
+from hbow.tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.rbm import training
 
 PARTS = ("descriptors", "coding", "svm", "job")
 PER_CLASS = 120
 
 
 def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
-    config, folders = coding.CONFIG, sorted(p for p in Path(data).iterdir() if p.is_dir())
+    config, folders = Config(), sorted(p for p in Path(data).iterdir() if p.is_dir())
     paths = [path for folder in folders for path in sorted(folder.glob("*.*"))[:PER_CLASS]]
     order = np.random.default_rng(0).permutation(len(paths))[: None if "svm" in parts else 200]
     greys = [
@@ -34,10 +36,10 @@ def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
         yield from descriptors.binary(greys)
     grids = [dense_sift(grey, config.descriptor) for grey in greys]
     layer, _ = training.train(coding.samples_of(grids, 50_000), coding.UNIT, config.layers[0], 0)
-    encoder = Encoder([layer], config)
+    encoder = Stack(coding.CHANNEL, [layer._asdict()])
     if "coding" in parts:
         yield from coding.epoch(grids)
-        yield from coding.encoding(grids, layer)
+        yield from coding.encoding(grids, layer._asdict())
     if "svm" in parts:
         labels = np.array([folders.index(paths[i].parent) for i in order])
         yield from coding.trials(
@@ -47,6 +49,7 @@ def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
 
 def comparisons(data: str, parts: list[str], rounds: int) -> Iterator[Comparison]:
     cv2.setNumThreads(1)
+    torch.set_num_threads(1)
     if set(parts) - {"job"}:
         with threadpool_limits(1):
             yield from stages(data, parts)
@@ -58,7 +61,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     parser.add_argument("data", metavar="SCENES15")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--rounds", type=int, default=7, help="of the whole jobs")
+    parser.add_argument("--rounds", type=int, default=3, help="of the whole jobs")
     given, lines = parser.parse_args(), [HEADER]
     print(HEADER)
     for comparison in comparisons(given.data, given.only, given.rounds):

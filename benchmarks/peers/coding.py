@@ -1,26 +1,30 @@
 """Learning, encoding and the SVM of `sift-shallow`, on one core."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from importlib.util import find_spec
+from functools import partial
 
 import numpy as np
-from sklearn.decomposition import sparse_encode
+import spams
+import torch
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import BernoulliRBM
-from sklearn.svm import LinearSVC
+from sklearn.preprocessing import normalize
+from sklearn.svm import SVC
 
-from benchmarks.peers.pairs import Comparison, in_turn, seconds
-from hbow_tasks import config_reader, pooling
-from hbow_tasks.classify import gram, svm
-from hbow_tasks.coding import rbm, training
-from hbow_tasks.coding.encoder import Encoder, input_unit
-from hbow_tasks.config import Pooling
-from hbow_tasks.signatures import normalised
+from benchmarks.peers.eager import torch_signatures
+from benchmarks.peers.pairs import Comparison, in_turn
+from hbow.tasks import pooling
+from hbow.tasks.coders.coder import Arrays
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Channel, Pooling
+from hbow.tasks.heads import gram, svm_solver
+from hbow.tasks.rbm import training
 
-CONFIG = config_reader.build(config_reader.preset_settings("sift-shallow"))
-UNIT = np.float32(input_unit(CONFIG, 0))
+CHANNEL = Channel()
+UNIT = np.float32(Stack(CHANNEL).descriptor.vectors.unit)
 EPOCH_SAMPLES = 25_600
 PENALTY = 0.15  # the λ of Yang et al.'s sparse coding of unit SIFTs, which the paper times
+TRIALS = 10
 
 
 def samples_of(grids: Sequence[np.ndarray], count: int) -> np.ndarray:
@@ -29,104 +33,73 @@ def samples_of(grids: Sequence[np.ndarray], count: int) -> np.ndarray:
 
 
 def epoch(grids: Sequence[np.ndarray]) -> Iterator[Comparison]:
-    samples, layer = samples_of(grids, EPOCH_SAMPLES), CONFIG.layers[0]
+    samples, layer = samples_of(grids, EPOCH_SAMPLES), CHANNEL.layers[0]
     floats, peer = samples * UNIT, BernoulliRBM(layer.codewords, batch_size=layer.batch, n_iter=1)
-    assert (
-        peer.fit(floats).components_.T.shape
-        == training.train(samples, UNIT, layer, 0)[0].weights.shape
-    )
+    ours = partial(training.train, samples, UNIT, layer, 0)
+    assert peer.fit(floats).components_.T.shape == ours()[0].weights.shape
     assert peer.components_.dtype == np.float32
-    times = in_turn(lambda: training.train(samples, UNIT, layer, 0), lambda: peer.fit(floats))
+    times = in_turn(ours, lambda: peer.fit(floats), rounds=5)
     yield Comparison("RBM epoch, 25,600 × 128 → 2,048", "scikit-learn's `BernoulliRBM`", *times)
 
 
-def encoding(grids: Sequence[np.ndarray], layer: rbm.Rbm) -> Iterator[Comparison]:
-    work, some = "Encoding and pooling an image", grids[:40]
-    encoder, weights = Encoder([layer], CONFIG), layer.weights
-    encoder.signatures(some[:1])
-    floats = [grid.reshape(-1, 128) * UNIT for grid in some]
-    out = np.empty((max(map(len, floats)), weights.shape[1]), np.float32)
-    times = in_turn(
-        lambda: [encoder.signatures([grid]) for grid in some],
-        lambda: [np.matmul(rows, weights, out=out[: len(rows)]) for rows in floats],
-        len(some),
-    )
-    yield Comparison(work, "The bare float32 product", *times)
+def encoding(grids: Sequence[np.ndarray], layer: Arrays) -> Iterator[Comparison]:
+    some, stack = grids[:20], Stack(CHANNEL, [layer])
+    tensors = {name: torch.from_numpy(array) for name, array in layer.items()}
+    ours = lambda stack=stack: np.concatenate([stack.signatures([grid]) for grid in some])  # noqa: E731
+    eager = lambda: np.concatenate([torch_signatures([g], tensors, CHANNEL) for g in some])  # noqa: E731
+    assert np.corrcoef(ours().ravel(), eager().ravel())[0, 1] > 0.95
+    work = "Encoding and pooling an image, 2,048 codewords"
+    yield Comparison(work, "The same steps in PyTorch", *in_turn(ours, eager, len(some)))
 
-    name, code = _sparse_coder(samples_of(grids, 20_000) * UNIT / 2, weights.shape[1])
-    few, levels = some[:20], pooling.profiles(CONFIG.pooling)
-    cells = np.concatenate(
-        [16 * i + pooling.finest_cells(*g.shape[:2], 4) for i, g in enumerate(few)]
-    )
-
-    def theirs() -> np.ndarray:
-        finest = np.zeros((len(few), 16, weights.shape[1]), np.float32)
-        rows, words, sizes = code(np.concatenate(floats[: len(few)]) / 2)
-        np.maximum.at(finest.reshape(-1, weights.shape[1]), (cells[rows], words), abs(sizes))
-        return pooling.pyramid(finest, levels)
-
-    assert theirs().shape == encoder.signatures(few).shape
-    plain = Encoder([layer], CONFIG.model_copy(update={"pooling": Pooling(competition=False)}))
-    for title, ours in {
-        work: encoder,
-        "The same without competition, as in the paper": plain,
-    }.items():
-        ours.signatures(few)
-        times = in_turn(lambda e=ours: [e.signatures([grid]) for grid in few], theirs, len(few))
-        yield Comparison(title, f"Sparse coding, {name}", *times)
+    plain = Stack(Channel(pooling=Pooling(competition=False)), [layer])
+    theirs = _sparse_coding(some, samples_of(grids, 20_000) * UNIT / 2)
+    assert theirs().shape == ours(plain).shape
+    times = in_turn(partial(ours, plain), theirs, len(some), rounds=3)
+    yield Comparison("The same as in the paper: no competition", "SPAMS's sparse coding", *times)
 
 
-def _sparse_coder(samples: np.ndarray, words: int) -> tuple[str, Callable[[np.ndarray], tuple]]:
-    """A name, and a function from descriptors to the rows, words and sizes of their codes."""
-    if find_spec("spams"):
-        import spams
+def _sparse_coding(grids: Sequence[np.ndarray], samples: np.ndarray) -> Callable[[], np.ndarray]:
+    words, options = CHANNEL.layers[0].codewords, {"lambda1": PENALTY, "numThreads": 1}
+    atoms = spams.trainDL(np.asfortranarray(samples.T), K=words, iter=100, verbose=False, **options)
+    products = np.asfortranarray(atoms.T @ atoms)
+    rows = np.concatenate([grid.reshape(-1, 128) * UNIT / 2 for grid in grids])
+    own = [16 * i + pooling.finest_cells(*grid.shape[:2], 4) for i, grid in enumerate(grids)]
 
-        options = {"lambda1": PENALTY, "numThreads": 1}
-        atoms = spams.trainDL(
-            np.asfortranarray(samples.T), K=words, iter=100, verbose=False, **options
-        )
-        products = np.asfortranarray(atoms.T @ atoms)
+    def signatures() -> np.ndarray:
+        codes = spams.lasso(rows.T, Q=products, q=(rows @ atoms).T, **options).tocoo()
+        finest = np.zeros((16 * len(grids), words), np.float32)
+        np.maximum.at(finest, (np.concatenate(own)[codes.col], codes.row), abs(codes.data))
+        return pooling.pyramid(finest.reshape(len(grids), 16, -1), CHANNEL.pooling)
 
-        def lasso(rows: np.ndarray) -> tuple:
-            codes = spams.lasso(rows.T, Q=products, q=(rows @ atoms).T, **options).tocoo()
-            return codes.col, codes.row, codes.data
-
-        return "SPAMS's lasso", lasso
-    atoms = samples[:words] / (np.linalg.norm(samples[:words], axis=1, keepdims=True) + 1e-9)
-
-    def lars(rows: np.ndarray) -> tuple:
-        with warnings.catch_warnings(action="ignore"):
-            codes = sparse_encode(rows, atoms, alpha=PENALTY)
-        return *codes.nonzero(), codes[codes != 0]
-
-    return "scikit-learn's lasso", lars
+    return signatures
 
 
 def trials(signatures: np.ndarray, labels: np.ndarray, per_class: int) -> Iterator[Comparison]:
-    """The trials are alike, so a round times one and counts it ten times, with one Gram matrix."""
-    gram.cosines(signatures[:9], signatures[:9])
-    found: list[np.ndarray] = []
-    shared = seconds(lambda: found.append(gram.cosines_among(signatures)))
-    rows, classes, ours, theirs = normalised(signatures), labels.max() + 1, [], []
-    for rng in map(np.random.default_rng, range(3)):
-        train = np.concatenate(
-            [rng.permutation(np.flatnonzero(labels == c))[:per_class] for c in range(classes)]
-        )
-        train, test = rng.permutation(train), np.setdiff1d(range(len(labels)), train)
+    """The Gram matrix, and then every one of ten trials on it."""
+    rows, classes, splits = normalize(signatures.astype(np.float32)), labels.max() + 1, []
+    sides = partial(gram.cosines_among, signatures), lambda: rows @ rows.T
+    cosines = sides[0]()
+    assert np.allclose(cosines, sides[1](), atol=1e-4)
+    work = f"The Gram matrix of {len(rows):,} signatures"
+    yield Comparison(work, "numpy's symmetric product", *in_turn(*sides, rounds=5))
 
-        def by_gram(train: np.ndarray = train, test: np.ndarray = test) -> None:
-            linear = svm.fit_gram(
-                found[0][train][:, train], svm.Problem(labels[train], classes, 10)
-            )
-            found.append(linear.scores(found[0][test][:, train]).argmax(axis=1))
+    for rng in map(np.random.default_rng, range(TRIALS)):
+        own = [rng.permutation(np.flatnonzero(labels == c))[:per_class] for c in range(classes)]
+        train = rng.permutation(np.concatenate(own))
+        splits.append((train, np.setdiff1d(range(len(labels)), train)))
 
-        def by_peer(train: np.ndarray = train, test: np.ndarray = test) -> None:
-            peer = LinearSVC(C=10, dual=True, tol=0.1)  # liblinear's own tolerance
-            found.append(peer.fit(rows[train], labels[train]).predict(rows[test]))
+    def accuracy(predict: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> float:
+        answers = [predict(cosines[a][:, a], labels[a], cosines[b][:, a]) for a, b in splits]
+        return float(np.mean(np.array(answers) == [labels[test] for _, test in splits]))
 
-        ours.append(shared + 10 * seconds(by_gram))
-        theirs.append(10 * seconds(by_peer))
-        assert np.mean(found[-1] == found[-2]) > 0.9
-    yield Comparison(
-        "Ten SVM trials, 1,500 training and 300 test images", "`LinearSVC`", ours, theirs
-    )
+    def ours(among: np.ndarray, known: np.ndarray, across: np.ndarray) -> np.ndarray:
+        linear = svm_solver.fit_gram(among, svm_solver.Problem(known, classes, 10))
+        return linear.scores(across).argmax(axis=1)
+
+    work = f"Ten SVM trials on it, {classes * per_class:,} training images ({accuracy(ours):.1%})"
+    svc = SVC(C=10, kernel="precomputed", tol=svm_solver.TOLERANCE)
+    for name, peer in {"the rest": OneVsRestClassifier(svc), "one": svc}.items():
+        theirs = partial(accuracy, lambda a, known, b, peer=peer: peer.fit(a, known).predict(b))
+        title = f"`SVC`, one against {name} ({theirs():.1%})"
+        yield Comparison(work, title, *in_turn(partial(accuracy, ours), theirs, rounds=3))
+        work = "The same"

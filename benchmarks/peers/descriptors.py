@@ -1,22 +1,17 @@
-"""Descriptors and the CD layer, on one core."""
+"""Descriptors, on one core."""
 
 import warnings
 from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-import torch
 from skimage.feature import local_binary_pattern
 
 from benchmarks.peers import vlfeat
 from benchmarks.peers.pairs import Comparison, in_turn
-from hbow_tasks import config_reader
-from hbow_tasks.classify.cnn import Network
-from hbow_tasks.coding import gradients, hierarchy
-from hbow_tasks.config import Descriptor
-from hbow_tasks.descriptors.dense_sift import dense_sift
-from hbow_tasks.descriptors.grids import unpacked
-from hbow_tasks.descriptors.lbp import lbp
+from hbow.tasks.config.settings import DescriptorSettings
+from hbow.tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.descriptors.lbp import lbp
 
 SIDE = 300
 
@@ -29,7 +24,10 @@ def likeness(ours: np.ndarray, theirs: np.ndarray) -> float:
 
 def sift(greys: Sequence[np.ndarray], step: int) -> Iterator[Comparison]:
     squares = [cv2.resize(grey, (SIDE, SIDE)) for grey in greys]
-    floats, settings = [square.astype(np.float32) for square in squares], Descriptor(step=step)
+    floats, settings = (
+        [square.astype(np.float32) for square in squares],
+        DescriptorSettings(step=step),
+    )
     work, first = f"Dense SIFT, 300 × 300, step {step}", (SIDE - 16) % step // 2
     grid = dense_sift(squares[0], settings)
 
@@ -70,25 +68,5 @@ def binary(greys: Sequence[np.ndarray]) -> Iterator[Comparison]:
             lambda: [lbp(square, 8) for square in squares],
             lambda: [local_binary_pattern(square, 8, 1) for square in squares],
             len(squares),
-        ),
-    )
-
-    config = config_reader.build(config_reader.preset_settings("cd-cnn"))
-    layer, _ = hierarchy.learn_layer(np.concatenate(codes)[::7].reshape(-1, 1), 0, config, 0, "cpu")
-    network, cell = Network(config, [layer], 2), config.cnn.cell
-
-    def by_products(grid: np.ndarray) -> torch.Tensor:
-        terms = gradients.cd_factors(layer, unpacked(grid, 8).astype(np.float32), 1)
-        maps = torch.from_numpy(gradients.vectors(terms)).reshape(1, 256, 256, -1)
-        return torch.nn.functional.avg_pool2d(maps.permute(0, 3, 1, 2), cell)
-
-    assert torch.allclose(network.first_layer(codes[0][None]), by_products(codes[0]), atol=1e-3)
-    yield Comparison(
-        "The CD layer, 256 × 256",
-        "Matrix products over all pixels",
-        *in_turn(
-            lambda: [network.first_layer(grid[None]).shape for grid in codes],
-            lambda: [by_products(grid).shape for grid in codes],
-            len(codes),
         ),
     )

@@ -2,7 +2,7 @@
 
     python -m benchmarks.peers.usual_script SCENES15 TRIALS
 
-It prints its mean class-wise accuracy. Patches, words, samples and splits match `sift-shallow`'s.
+It prints its mean class-wise accuracy. It has the first paper's patches and words.
 """
 
 import sys

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.peers.pairs import Comparison
-from flows.prefect_server import prefect_server
+from hbow.flows.runtime.prefect_server import prefect_server
 
 TRIALS = "10"
 HBOW = Path(sys.executable).with_name("hbow")
@@ -35,7 +35,7 @@ def _script(name: str, data: str) -> tuple[float, float]:
 
 def _hbow(data: str, workers: int, **variables: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [HBOW, "run", data, "--preset", "sift-shallow"]
+        command = [HBOW, "run", data]
         command += ["--train-per-class", 100, "--trials", TRIALS, "--workers", workers]
         command += ["--store", f"{folder}/store", "--out", folder, "--device", "cpu"]
         took, _ = _timed(command, **variables)
@@ -64,8 +64,10 @@ def whole_job(data: str, rounds: int) -> Iterator[Comparison]:
     scored = {name: statistics.mean(score for _, score in own) for name, own in runs.items()}
     assert abs(scored["up"] - scored["direct"]) < 0.001
     usual = f"The usual script ({scored['usual']:.1%})"
-    work = f"The whole job ({scored['up']:.1%}), with a Prefect server up"
+    work = f"The whole job, default preset ({scored['up']:.1%}), with a Prefect server up"
     yield Comparison(work, usual, times["up"], times["usual"])
-    yield Comparison("The same", "The same maths called directly", times["up"], times["direct"])
+    yield Comparison(
+        "The same", "The same stages on threads, in memory", times["up"], times["direct"]
+    )
     yield Comparison("The same", f"One worker in place of {cores}", times["up"], times["one"])
     yield Comparison("The whole job, starting its own server", usual, times["cold"], times["usual"])

@@ -2,8 +2,8 @@
 
 import json
 
-from flows.experiments.design import CALTECH_15, CALTECH_30, SCENES, Cell, Experiment, Setup
-from hbow_tasks.presets import PRESETS
+from hbow.flows.experiments.design import CALTECH_15, CALTECH_30, SCENES, Cell, Experiment, Setup
+from hbow.tasks.config.presets import PRESETS
 
 FEW = 3
 _FIXED = "svm.weigh_channels=false"

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from storage.schema import key
+from hbow.storage.schema import key
 
 
 class Protocol(NamedTuple):

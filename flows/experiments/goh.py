@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from flows.experiments.design import (
+from hbow.flows.experiments.design import (
     CALTECH256_30,
     CALTECH256_60,
     CALTECH_15,
@@ -17,7 +17,6 @@ from flows.experiments.design import (
 FEW = 3  # trials, where each is costly or there are many cells
 TUNED = "-supervised"
 PLAIN = "pooling.competition=false"
-FULL_RANK = "layers.0.rank=0"  # what is compared with another coder or training gets no shortcut
 SMALL = 512  # codewords of the top layer in the studies
 TABLE_II = {
     "sift-shallow": (66.5, 74.7, 84.2),
@@ -52,7 +51,7 @@ def _usual(protocol: Protocol, preset: str) -> Setup:
 
 def _study(protocol: Protocol, *settings: str, preset: str = "sift-shallow") -> Setup:
     small = f"layers.{int('deep' in preset)}.codewords={SMALL}"
-    return Setup(protocol, preset, (small, FULL_RANK, *settings), FEW)
+    return Setup(protocol, preset, (small, *settings), FEW)
 
 
 def _transfer(setup: Setup, other: Protocol, given: int) -> Setup:
@@ -108,7 +107,7 @@ EXPERIMENTS = {
                 protocol.title,
                 _usual(protocol, preset + TUNED),
                 round(TABLE_II[preset + TUNED][column] - TABLE_II[preset][column], 1),
-                less=_usual(protocol, preset)._replace(settings=(FULL_RANK,)),
+                less=_usual(protocol, preset),
             )
             for preset in TABLE_II
             if not preset.endswith(TUNED)
@@ -155,7 +154,7 @@ EXPERIMENTS = {
             Cell(
                 str(words),
                 protocol.title,
-                Setup(protocol, "sift-shallow", (f"layers.0.codewords={words}", FULL_RANK), FEW),
+                Setup(protocol, "sift-shallow", (f"layers.0.codewords={words}",), FEW),
                 TABLE_II["sift-shallow"][column] if words == 2048 else None,
             )
             for words in (128, 256, 512, 1024, 2048)

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from flows.experiments.design import Cell, Experiment, Measure, Protocol, Setup
+from hbow.flows.experiments.design import Cell, Experiment, Measure, Protocol, Setup
 
 BACKGROUND = ("BACKGROUND_Google",)
 ACCURACIES: dict[str, Measure] = {"class-wise": "accuracy", "overall": "overall"}

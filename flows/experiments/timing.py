@@ -7,24 +7,24 @@ import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from hbow_tasks.classify import cnn_extra
-from hbow_tasks.coding import hierarchy
-from hbow_tasks.coding.gradients import GradientRbm
-from hbow_tasks.config import Config
-from hbow_tasks.descriptors.grids import grids
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Config
+from hbow.tasks.heads.cnn import Cnn
+from hbow.tasks.model.trained import Featuriser
 
 
 def stage_times(config: Config, pictures: Sequence[Image.Image], classes: int) -> dict[str, float]:
-    cnn, rng = cnn_extra.cnn(), np.random.default_rng(0)
-    layers = [
-        GradientRbm(*(rng.random(shape, np.float32) for shape in shapes))
-        for shapes in hierarchy.shapes(config)
-    ]
-    network, marks = cnn.Network(config, layers, classes), []
-    with threadpool_limits(1), cnn.torch.inference_mode():
+    import torch
+
+    rng, coders = np.random.default_rng(0), Stack(config.all_channels[""]).coders
+    layers = [{n: rng.random(shape, np.float32) for n, shape in c.shapes().items()} for c in coders]
+    featuriser, marks = Featuriser(config, [layers]), []
+    network = Cnn(config, featuriser.stacks, classes).new_network()
+    network.initialise(np.stack(featuriser.describe(pictures[0])), rng)
+    with threadpool_limits(1), torch.inference_mode():
         for picture in pictures:
             start = time.perf_counter()
-            described = np.stack(grids(picture, config.images, [config.descriptor]))
+            described = np.stack(featuriser.describe(picture))
             after_descriptor = time.perf_counter()
             maps = network.first_layer(described)
             after_layer = time.perf_counter()

@@ -9,9 +9,10 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from hbow_tasks.compiled import kernel
-from hbow_tasks.config import Descriptor
-from hbow_tasks.descriptors.dense_sift import CELLS
+from hbow.tasks.config.settings import DescriptorSettings
+from hbow.tasks.descriptors.dense_sift import CELLS, LENGTH, UNIT
+from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
+from hbow.tasks.kernels.compiled import kernel
 
 TO_YCBCR = np.array(
     [[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]], np.float32
@@ -21,7 +22,18 @@ SPREAD_GAINS = np.array([[4, 0], [0, 8], [0, 8]], np.float32)
 SCALE = 0.25  # gives about the length of a SIFT descriptor, so that the RBM's settings carry over
 
 
-def dense_colour(rgb: np.ndarray, settings: Descriptor) -> np.ndarray:
+class Colour(Descriptor):
+    in_colour = True
+
+    def __init__(self, settings: DescriptorSettings) -> None:
+        super().__init__(settings)
+        self.vectors = Vectors(LENGTH, UNIT[settings.norm])
+
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        return dense_colour(pixels, self.settings)
+
+
+def dense_colour(rgb: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     """(height, width, 3) uint8 -> (rows, columns, 128) uint8, on the grid of dense SIFT."""
     patch, step, cell = settings.patch, settings.step, settings.patch // CELLS
     if min(rgb.shape[:2]) < patch:

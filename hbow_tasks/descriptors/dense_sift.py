@@ -10,21 +10,33 @@ from functools import cache
 
 import numpy as np
 
-from hbow_tasks.compiled import kernel
-from hbow_tasks.config import Descriptor
+from hbow.tasks.config.settings import DescriptorSettings
+from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
+from hbow.tasks.kernels.compiled import kernel
 
 ORIENTATIONS = 8
 CELLS = 4
 LENGTH = CELLS * CELLS * ORIENTATIONS
 CLAMP = 0.2
 STEPS = {"l2": 512, "l1": 1024}  # of a stored byte, in a descriptor's length
-# What a step is worth to the RBM. It learns better from l2 descriptors of length 2 than 1.
+# The value of a step to the RBM, which learns better from l2 descriptors of length 2 than 1.
 UNIT = {"l2": 1 / 256, "l1": 1 / 1024}
 
 f32 = np.float32
 
 
-def dense_sift(grey: np.ndarray, settings: Descriptor) -> np.ndarray:
+class DenseSift(Descriptor):
+    oriented_cells = True
+
+    def __init__(self, settings: DescriptorSettings) -> None:
+        super().__init__(settings)
+        self.vectors = Vectors(LENGTH, UNIT[settings.norm], reducible=settings.norm == "l2")
+
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        return dense_sift(pixels, self.settings)
+
+
+def dense_sift(grey: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     """(height, width) uint8 -> (rows, columns, 128) uint8.
 
     The 128 run over cell row, cell column, orientation. An image smaller than a patch is

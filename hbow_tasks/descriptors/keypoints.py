@@ -1,13 +1,13 @@
-"""OpenCV's BRISK and FREAK, on a grid."""
+"""OpenCV's BRISK and FREAK, on a grid. OpenCV is slow to import, so that waits for first use."""
 
 import threading
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
-import cv2
 import numpy as np
 
-from hbow_tasks.config import Descriptor
+from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
 
 BORDER = 72  # both drop a keypoint whose pattern would leave the picture
 SIZE = 12  # at this size BRISK's pattern has its own scale, 18 pixels across
@@ -19,30 +19,39 @@ REDUCED_RADIUS = 4.0
 _own = threading.local()
 
 
-def binary_descriptors(grey: np.ndarray, settings: Descriptor) -> np.ndarray:
-    """(height, width) uint8 -> (rows, columns, bits / 8) uint8."""
-    rows, columns = (-(-side // settings.step) for side in grey.shape)
-    padded = np.pad(grey, BORDER + settings.step, mode="symmetric")
-    extractors, name = vars(_own), f"{settings.kind} {settings.upright}"
-    if name not in extractors:
-        extractors[name] = _extractor(settings)
-    _, codes = extractors[name].compute(padded, _grid(*grey.shape, settings.step))
-    return np.ascontiguousarray(codes[:, : settings.bits // 8]).reshape(rows, columns, -1)
+class Brisk(Descriptor):
+    vectors = Vectors(512, binary=True)
+
+    def extractor(self, features: Any, upright: bool) -> Any:
+        return features.BRISK_create(*BRISK_RINGS, 5.85, NO_LONG_PAIRS if upright else 8.2)
+
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        step, upright = self.settings.step, self.settings.upright
+        extractors, name = vars(_own), f"{type(self).__name__} {upright}"
+        if name not in extractors:
+            extractors[name] = self.extractor(import_module("cv2").xfeatures2d, upright)
+        padded = np.pad(pixels, BORDER + step, mode="symmetric")
+        _, codes = extractors[name].compute(padded, _grid(*pixels.shape, step))
+        rows, columns = (-(-side // step) for side in pixels.shape)
+        return np.ascontiguousarray(codes[:, : self.vectors.length // 8]).reshape(rows, columns, -1)
 
 
-def _extractor(settings: Descriptor) -> Any:
-    features: Any = cv2.xfeatures2d
-    cv2.setNumThreads(1)
-    if settings.kind == "freak":
-        return features.FREAK_create(not settings.upright, False)
-    if settings.kind == "brisk16":
-        # A centre and a ring of 8: only the 8 spokes and the 8 sides are short pairs.
-        long = NO_LONG_PAIRS if settings.upright else 1.5 * REDUCED_RADIUS
+class Freak(Brisk):
+    def extractor(self, features: Any, upright: bool) -> Any:
+        return features.FREAK_create(not upright, False)
+
+
+class ReducedBrisk(Brisk):
+    vectors = Vectors(16, binary=True)
+
+    def extractor(self, features: Any, upright: bool) -> Any:
+        """A centre and a ring of 8: only the 8 spokes and the 8 sides are short pairs."""
+        long = NO_LONG_PAIRS if upright else 1.5 * REDUCED_RADIUS
         return features.BRISK_create([0, REDUCED_RADIUS], [1, 8], 1.2 * REDUCED_RADIUS, long)
-    return features.BRISK_create(*BRISK_RINGS, 5.85, NO_LONG_PAIRS if settings.upright else 8.2)
 
 
 @lru_cache(maxsize=4)
-def _grid(height: int, width: int, step: int) -> list[cv2.KeyPoint]:
+def _grid(height: int, width: int, step: int) -> list[Any]:
+    point = import_module("cv2").KeyPoint
     ys, xs = (np.arange((n - 1) % step // 2, n, step) + BORDER + step for n in (height, width))
-    return [cv2.KeyPoint(x, y, SIZE) for y in ys.tolist() for x in xs.tolist()]
+    return [point(x, y, SIZE) for y in ys.tolist() for x in xs.tolist()]

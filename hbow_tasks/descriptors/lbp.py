@@ -2,7 +2,25 @@
 
 import numpy as np
 
-from hbow_tasks.compiled import kernel
+from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
+from hbow.tasks.kernels.compiled import kernel
+
+
+class Lbp8(Descriptor):
+    vectors = Vectors(8, binary=True)
+
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+        return np.dstack([lbp(plane, self.vectors.length, self.settings.step) for plane in planes])
+
+
+class Lbp16(Lbp8):
+    vectors = Vectors(16, binary=True)
+
+
+class ColourLbp8(Lbp8):
+    vectors = Vectors(8, binary=True, planes=3)
+    in_colour = True
 
 
 def ring(radius: int) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Regions of a picture, from OpenCV's selective search (Uijlings et al.)."""
 
-from typing import Any
+from importlib import import_module
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from hbow_tasks import images
-from hbow_tasks.config import Images, Regions
+from hbow.tasks.config.settings import Images, Regions
+from hbow.tasks.data import images
 
 SMALLEST_SIDE = 8  # below this there is nothing to search
 ALIKE = 0.75  # a box that overlaps a larger one by this share of their union adds little
@@ -38,8 +37,7 @@ def _area(boxes: np.ndarray) -> np.ndarray:
 
 
 def _search(rgb: np.ndarray, settings: Regions) -> np.ndarray:
-    cv2.setNumThreads(1)
-    search: Any = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
+    search = import_module("cv2").ximgproc.segmentation.createSelectiveSearchSegmentation()
     search.setBaseImage(np.ascontiguousarray(rgb[:, :, ::-1]))
     if settings.search == "fast":
         search.switchToSelectiveSearchFast()

@@ -3,31 +3,37 @@
 import io
 import json
 from collections.abc import Mapping
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbow_tasks.coding import hierarchy
-from hbow_tasks.coding.gradients import Learned
-from hbow_tasks.config import Config
-from hbow_tasks.errors import InputError
+from hbow.tasks.coders.coder import Arrays
+from hbow.tasks.coders.stack import Stack, flattened, layer_arrays
+from hbow.tasks.config import rules
+from hbow.tasks.config.settings import Config
+from hbow.tasks.errors import InputError
 
 FORMAT = 2
+
+Dictionary = list[list[Arrays]]  # for each channel, its layers
 
 
 class Archive(NamedTuple):
     config: Config
-    dictionary: list[Learned]
+    dictionary: Dictionary
     header: dict[str, Any]
-    arrays: dict[str, np.ndarray]
+    head: Arrays
 
 
 def pack(
-    config: Config, dictionary: list[Learned], arrays: Mapping[str, np.ndarray], **facts: Any
+    config: Config, dictionary: Dictionary, arrays: Mapping[str, np.ndarray], **facts: Any
 ) -> bytes:
+    """`arrays` are the head's, and `facts` join the header."""
+    arrays = {f"{config.classifier}_{name}": array for name, array in arrays.items()}
     header = json.dumps({"format": FORMAT, "config": config.model_dump(), **facts}).encode()
     content = io.BytesIO()
-    members: dict[str, Any] = {**hierarchy.to_arrays(dictionary), **arrays}
+    members: dict[str, Any] = {**flattened(chain(*dictionary)), **arrays}
     np.savez(content, allow_pickle=False, header=np.frombuffer(header, np.uint8), **members)
     return content.getvalue()
 
@@ -36,23 +42,31 @@ def unpack(content: bytes, name: str) -> Archive:
     try:
         with np.load(io.BytesIO(content), allow_pickle=False) as members:
             header = json.loads(members["header"].tobytes())
-            if header["format"] > FORMAT:
-                raise InputError(
-                    f"{name} has format {header['format']}, newer than the {FORMAT} that this "
-                    "hbow reads; upgrade hbow."
-                )
-            arrays = {member: members[member] for member in members if member != "header"}
-        config, dictionary = Config.model_validate(header["config"]), hierarchy.from_arrays(arrays)
-        shapes = [[array.shape for array in layer] for layer in dictionary]
-        if shapes != hierarchy.shapes(config) or not all(
-            np.isfinite(array).all() for array in arrays.values()
-        ):
-            raise ValueError("the arrays do not fit the config")
-    except InputError:
+            if header["format"] <= FORMAT:
+                return _checked(header, {n: members[n] for n in members if n != "header"})
+    except MemoryError:
         raise
     except Exception:  # zipfile and numpy raise many types on damaged data
         raise damaged(name) from None
-    return Archive(config, dictionary, header, arrays)
+    raise InputError(
+        f"{name} has format {header['format']}, newer than the {FORMAT} that this hbow reads; "
+        "upgrade hbow."
+    )
+
+
+def _checked(header: dict[str, Any], arrays: Arrays) -> Archive:
+    config, numbers = rules.check(Config.model_validate(header["config"])), count()
+    prefix, dictionary = f"{config.classifier}_", list[list[Arrays]]()
+    own = {name: array for name, array in arrays.items() if not name.startswith(prefix)}
+    for channel in config.all_channels.values():
+        dictionary.append(layers := [layer_arrays(own, next(numbers)) for _ in channel.layers])
+        shapes = [{name: array.shape for name, array in layer.items()} for layer in layers]
+        if shapes != [coder.shapes() for coder in Stack(channel).coders]:
+            raise ValueError("the arrays do not fit the config")
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise ValueError("an array is not finite")
+    of_head = {name.removeprefix(prefix): arrays[name] for name in arrays if name not in own}
+    return Archive(config, dictionary, header, of_head)
 
 
 def damaged(name: str) -> InputError:

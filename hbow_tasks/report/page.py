@@ -10,7 +10,7 @@ import numpy as np
 import tomli_w
 from PIL import Image
 
-from hbow_tasks.report import figures
+from hbow.tasks.report import figures
 
 CONFUSIONS = 9
 THUMBNAILS = 4

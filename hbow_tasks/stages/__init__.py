@@ -1,0 +1,1 @@
+"""One module a stage: plan its jobs, read the store, compute, write."""

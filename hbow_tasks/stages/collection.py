@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbow_tasks import datasets, splits
-from hbow_tasks.datasets import Labelled, Skipped
-from hbow_tasks.errors import InputError
-from hbow_tasks.stages import scan
-from hbow_tasks.stages.describe import Source, describe
-from hbow_tasks.stages.run import Run
-from hbow_tasks.stages.scan import File
-from storage.tables import Place
+from hbow.tasks.data import layouts, splits
+from hbow.tasks.data.layouts import Labelled, Skipped
+from hbow.tasks.data.listing import File, check_folder, walk, with_keys
+from hbow.tasks.errors import InputError
+from hbow.tasks.stages.describe import Source, describe, recipes
+from hbow.tasks.stages.recipe import Index
+from hbow.tasks.stages.run import Run
 
 
 class Listing(NamedTuple):
@@ -45,10 +44,10 @@ class Collection:
     sources: list[Source]
     labels: np.ndarray
     digests: list[str]
-    places: dict[str, dict[str, Place]]  # descriptors and regions, by settings and then digest
+    described: list[Index]  # each channel's descriptors, and then any regions
     skipped: list[Skipped]
 
-    def side(self, *sides: datasets.Side) -> list[int]:
+    def side(self, *sides: layouts.Side) -> list[int]:
         return [i for i, image in enumerate(self.images) if image.side in sides]
 
     def training_counts(self) -> dict[Any, int]:
@@ -62,7 +61,7 @@ class Collection:
             copies[digest].append(image)
         return [
             {
-                "paths": [datasets.printable(image.path) for image in group],
+                "paths": [layouts.printable(image.path) for image in group],
                 "labels": sorted({image.label for image in group}),
             }
             for group in copies.values()
@@ -71,20 +70,20 @@ class Collection:
 
 
 def list_folder(data: str, without: Sequence[str] = ()) -> Listing:
-    scan.check_folder(data)
-    found = dict(scan.listing(data, without))
+    check_folder(data)
+    found = dict(walk(data, without))
     files = {path: file for path, file in found.items() if isinstance(file, File)}
-    images, misplaced = datasets.label_paths(list(files))
+    images, misplaced = layouts.label_paths(list(files))
     skipped = [file for file in found.values() if isinstance(file, Skipped)] + misplaced
-    datasets.check_classes(images, data, skipped)
+    layouts.check_classes(images, data, skipped)
     return Listing(data, images, files, skipped)
 
 
 def collect(run: Run, listing: Listing) -> Collection:
     with run.stage("scan"):
-        keyed = scan.with_keys([listing.files[image.path] for image in listing.images])
+        keyed = with_keys([listing.files[image.path] for image in listing.images])
     collection = _described(run, listing.data, listing.images, keyed, listing.skipped)
-    datasets.check_classes(collection.images, listing.data, collection.skipped)
+    layouts.check_classes(collection.images, listing.data, collection.skipped)
     if collection.side("train") and not collection.side("test"):
         raise InputError(
             f"No test image under {listing.data} is readable and different from the training "
@@ -124,10 +123,10 @@ def _described(
     usable = [item for item in usable if item[0].path not in leaks]
     classes = sorted({image.label for image, _, _ in usable})
     number = {name: i for i, name in enumerate(classes)}
-    places: dict[str, dict[str, Place]] = defaultdict(dict)
-    for _, _, found in usable:
-        for group, place in found.places.items():
-            places[group][found.digest] = place
+    described = [
+        Index(recipe.key, {found.digest: found.locations[i] for _, _, found in usable})
+        for i, recipe in enumerate(recipes(run.config))
+    ]
     return Collection(
         data,
         classes,
@@ -135,6 +134,6 @@ def _described(
         [source for _, source, _ in usable],
         np.array([number[image.label] for image, _, _ in usable], int),
         [found.digest for _, _, found in usable],
-        dict(places),
-        sorted(Skipped(datasets.printable(path), reason) for path, reason in skipped),
+        described,
+        sorted(Skipped(layouts.printable(path), reason) for path, reason in skipped),
     )

@@ -1,34 +1,33 @@
-"""Stages: learn the layers without labels, then fine-tune them inside each trial."""
+"""Stages: learn each channel's layers without labels, then fine-tune them inside each trial."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbow_tasks.backend import Device
-from hbow_tasks.coding import fine_tuning, hierarchy
-from hbow_tasks.coding.gradients import Learned, bare
-from hbow_tasks.config import Config
-from hbow_tasks.errors import InputError
-from hbow_tasks.model import archive
-from hbow_tasks.splits import derive_seed, ranked
-from hbow_tasks.stages.describe import descriptor_key
-from hbow_tasks.stages.run import Job, Run
-from storage import files, tables
-from storage.schema import Entry, Kind, key
-from storage.store import Store, Stored
-from storage.tables import Place
+from hbow.storage import tables
+from hbow.storage.schema import Entry, Kind, key
+from hbow.storage.store import Stored
+from hbow.tasks.coders.coder import Arrays
+from hbow.tasks.coders.stack import Stack, flattened, layer_arrays
+from hbow.tasks.config.settings import Channel, FineTuning
+from hbow.tasks.data.splits import derive_seed, ranked
+from hbow.tasks.kernels import Device
+from hbow.tasks.stages.recipe import Index, Recipe, Rows, unkeyed
+from hbow.tasks.stages.run import Plan, Run
+from hbow.tasks.stages.transfer import kept_by_first_release, transferred
 
-VERSION = 1
-RESULT_FILE = "dictionary.hbow"
+SAMPLES_AN_IMAGE = 50  # at least, so that the images read do not grow with the data set
 
-Places = Mapping[str, Mapping[str, Place]]  # by the key of their settings, and then by digest
+Curves = dict[str, list[float]]
 
 
-class Lesson(NamedTuple):
-    """What one dictionary may learn from."""
+class TrainingSet(NamedTuple):
+    """The pictures that one dictionary may learn from."""
 
     title: str
     digests: Sequence[str]
@@ -37,184 +36,139 @@ class Lesson(NamedTuple):
     kept_as: str = ""  # a name to file it under in place of its images, so that it outlasts them
 
 
-def load(dictionary: Stored | None) -> list[Learned]:
-    return hierarchy.from_arrays(dictionary.arrays()) if dictionary else []
+@dataclass(frozen=True)
+class Learned:
+    """A channel's stored layers. Their key is of the weights, as two devices learn other ones."""
+
+    digest: str = ""
+    stored: Stored | None = unkeyed(default=None)
+
+    @classmethod
+    def of(cls, stored: Stored) -> "Learned":
+        return cls(stored.facts["digest"], stored)
+
+    @property
+    def curves(self) -> Curves:
+        return dict(self.stored.facts["curves"]) if self.stored else {}
+
+    def layers(self) -> list[Arrays]:
+        flat = self.stored.arrays() if self.stored else {}
+        return [layer_arrays(flat, n) for n in range(len({name.split(".")[-1] for name in flat}))]
+
+    def followed_by(
+        self, layers: Sequence[Arrays], curves: Curves
+    ) -> tuple[Arrays, dict[str, Any]]:
+        """The arrays and facts of an entry that holds `layers` and continues these curves."""
+        arrays = flattened(layers)
+        digest = key([hashlib.sha256(array.data).hexdigest() for array in arrays.values()])
+        return arrays, {"digest": digest, "curves": list((self.curves | curves).items())}
 
 
-def load_all(dictionaries: Sequence[Stored]) -> list[Learned]:
-    return [layer for dictionary in dictionaries for layer in load(dictionary)]
+@dataclass(frozen=True)
+class LearnLayer(Recipe):
+    kind = Kind.DICTIONARY
+    channel: Channel  # up to the layer to learn
+    below: Learned
+    grids: Rows
+    seed: int
+    prefix: str = unkeyed()
+    device: Device = unkeyed()
+
+    def compute(self) -> tuple[Arrays, dict[str, Any]]:
+        stack, wanted = Stack(self.channel, self.below.layers(), self.device), self.channel.layers
+        each = math.ceil(wanted[-1].samples / len(self.grids.locations))
+        samples = stack.sample(tables.read(self.grids.locations), each, self.seed)
+        top, curve = stack.learn_top(
+            samples[: wanted[-1].samples], self.seed, self.device, self.prefix
+        )
+        curves = {f"Layer {len(wanted)}: reconstruction error": curve} if curve else {}
+        return self.below.followed_by([*stack.learned, top], curves)
 
 
-def learn(run: Run, places: Places, lessons: Sequence[Lesson]) -> list[list[Stored]]:
-    """For each lesson and channel an unsupervised dictionary, all a layer at a time."""
-    channels = run.config.each_channel()
-    learned: dict[tuple[int, int], Stored] = {}  # by lesson and channel
-    for depth in range(max(len(channel.layers) for channel in channels)):
-        with run.stage(f"train layer {depth + 1}") as tally:
-            entries, wanted = {}, {}
-            deep_enough = sum(len(channel.layers) > depth for channel in channels)
-            spare_core = 2 * len(lessons) * deep_enough <= run.executor.count
-            for (i, lesson), (c, config) in product(enumerate(lessons), enumerate(channels)):
-                if depth >= len(config.layers):
-                    continue
-                if config.layers[depth].source:
-                    given, group = transferred(config, depth), descriptor_key(config)
-                    learned[i, c] = _add_given(run, group, learned.get((i, c)), given)
-                    continue
-                prefix = f"channels.{c - 1}." * bool(c)
-                title = f"train {prefix}layer {depth + 1} {lesson.title}".strip()
-                entry, arguments = _plan(run, config, depth, lesson, learned.get((i, c)), places)
-                entries[i, c] = entry
-                wanted[entry] = Job(title, _learn_layer, *arguments, spare_core, prefix)
-            stored = run.ensure(tally, wanted, on_device=True)
-            learned |= {place: stored[entry] for place, entry in entries.items()}
-    with_layers = [c for c, channel in enumerate(channels) if channel.layers]
-    return [[learned[i, c] for c in with_layers] for i in range(len(lessons))]
+@dataclass(frozen=True)
+class FineTune(Recipe):
+    kind = Kind.DICTIONARY
+    channel: Channel
+    start: Learned
+    settings: FineTuning
+    grids: Rows
+    labels: list[int]
+    seed: int
+    device: Device = unkeyed()
+
+    def compute(self) -> tuple[Arrays, dict[str, Any]]:
+        # A view would hold on to all that was read with it.
+        read = {i: grid.copy() for i, grid in tables.read(self.grids.locations)}
+        stack = Stack(self.channel, self.start.layers(), self.device)
+        grids = [read[i] for i in sorted(read)]
+        tuned = stack.fine_tuned(grids, np.array(self.labels), self.settings, self.seed)
+        return self.start.followed_by(*tuned)
 
 
-def _plan(
-    run: Run,
-    config: Config,
-    depth: int,
-    lesson: Lesson,
-    below: Stored | None,
-    places: Places,
-) -> tuple[Entry, tuple[object, ...]]:
-    layer, group = config.layers[depth], descriptor_key(config)
-    seed = derive_seed(lesson.seed, "layer", depth)
-    chosen = hierarchy.images_to_sample(lesson.digests, layer, seed)
-    name = key(
-        VERSION,
-        below and below.facts["digest"],
-        [lower.geometry for lower in config.layers[:depth]],
-        layer.model_copy(update={"rank": 0}).identity(),  # only encoding reads it
-        seed,
-        lesson.kept_as or chosen,
-    )
-    entry, located = Entry(Kind.DICTIONARY, group, name), [places[group][d] for d in chosen]
-    return entry, (run.store, entry, below, located, config, seed, run.executor.device)
+def learn(run: Run, grids: Sequence[Index], sets: Sequence[TrainingSet]) -> list[list[Learned]]:
+    """For each training set and channel, the layers learned without labels."""
+    channels = list(run.config.all_channels.items())
+    learned = [[Learned()] * len(channels) for _ in sets]
+    for depth in range(max(len(channel.layers) for _, channel in channels)):
+        plans = {}
+        for (i, pictures), (c, (prefix, channel)) in product(enumerate(sets), enumerate(channels)):
+            if depth >= len(channel.layers):
+                continue
+            if channel.layers[depth].source:
+                learned[i][c] = _add(run, learned[i][c], transferred(run.config, prefix, depth))
+                continue
+            seed = derive_seed(pictures.seed, "layer", depth)
+            count = math.ceil(channel.layers[depth].samples / SAMPLES_AN_IMAGE)
+            rows = grids[c].rows(ranked(pictures.digests, seed)[:count])
+            rows = replace(rows, digests=[pictures.kept_as]) if pictures.kept_as else rows
+            lower = [layer.without("rank", "source") for layer in channel.layers[: depth + 1]]
+            view = channel.only("descriptor").model_copy(update={"layers": lower})
+            recipe = LearnLayer(view, learned[i][c], rows, seed, prefix, run.executor.device)
+            if pictures.kept_as and not run.store.find(recipe.entry):
+                layer = run.config, prefix, depth, learned[i][c].digest, pictures.kept_as
+                if old := run.store.find(kept_by_first_release(*layer)):
+                    run.store.write(recipe.entry, old.arrays(), **old.facts)
+            plans[i, c] = Plan(
+                f"train {prefix}layer {depth + 1} {pictures.title}".strip(), [recipe]
+            )
+        stored = run.ensure(f"train layer {depth + 1}", list(plans.values()), on_device=True)
+        for (i, c), plan in plans.items():
+            learned[i][c] = Learned.of(stored[plan.recipes[0].entry])
+    return learned
 
 
 def fine_tune(
-    run: Run, places: Mapping[str, Place], starts: Sequence[Stored], lessons: Sequence[Lesson]
-) -> list[Stored]:
-    config, entries, wanted = run.config, [], {}
-    for lesson, start in zip(lessons, starts, strict=True):
-        seed = derive_seed(lesson.seed, "fine-tuning")
-        held = set(ranked(lesson.digests, seed)[: config.fine_tuning.images])
-        pairs = [
-            (d, int(c)) for d, c in zip(lesson.digests, lesson.labels, strict=True) if d in held
+    run: Run, grids: Sequence[Index], starts: Sequence[list[Learned]], sets: Sequence[TrainingSet]
+) -> list[list[Learned]]:
+    """For each training set and channel, its layers tuned with the labels."""
+    settings, device, plans = run.config.fine_tuning, run.executor.device, []
+    for pictures, own in zip(sets, starts, strict=True):
+        seed = derive_seed(pictures.seed, "fine-tuning")
+        held = set(ranked(pictures.digests, seed)[: settings.images])
+        rows = [i for i, digest in enumerate(pictures.digests) if digest in held]
+        digests, labels = [pictures.digests[i] for i in rows], [pictures.labels[i] for i in rows]
+        recipes = [
+            FineTune(
+                channel.without("weight"),
+                start,
+                settings,
+                index.rows(digests),
+                labels,
+                seed,
+                device,
+            )
+            for channel, start, index in zip(
+                run.config.all_channels.values(), own, grids, strict=False
+            )
         ]
-        name = key(
-            VERSION,
-            start.facts["digest"],
-            [layer.geometry for layer in config.layers],
-            config.fine_tuning.model_dump(),
-            config.pooling.competition,
-            seed,
-            pairs,
-        )
-        entries.append(entry := Entry(Kind.DICTIONARY, start.entry.group, name))
-        wanted[entry] = Job(
-            f"fine-tune {lesson.title}",
-            _fine_tune,
-            *(run.store, entry, start, [places[digest] for digest, _ in pairs]),
-            *(np.array([label for _, label in pairs]), config, seed, run.executor.device),
-        )
-    with run.stage("fine-tune") as tally:
-        stored = run.ensure(tally, wanted, on_device=True)
-    return [stored[entry] for entry in entries]
+        plans.append(Plan(f"fine-tune {pictures.title}", recipes))
+    stored = run.ensure("fine-tune", plans, on_device=True)
+    return [[Learned.of(stored[recipe.entry]) for recipe in plan.recipes] for plan in plans]
 
 
-def transferred(config: Config, depth: int) -> Learned:
-    """The layer that `layers.N.source` names."""
-    location = config.layers[depth].source
-    filesystem, path = files.locate(location)
-    url = f"{location}/{RESULT_FILE}" if filesystem.isdir(path) else location
-    try:
-        theirs = archive.unpack(files.read(url), url)
-    except FileNotFoundError:
-        raise InputError(
-            f"layers.{depth}.source names {url}, which does not exist; give a model file or the "
-            "results folder of a run."
-        ) from None
-    if depth >= len(theirs.config.layers):
-        raise InputError(f"{url} has no layer {depth}; remove layers.{depth}.source.")
-    ours, other = _interface(config, depth), _interface(theirs.config, depth)
-    if differing := [name for name in ours if other.get(name, ours[name]) != ours[name]]:
-        fix = " ".join(f"--set {name}={other[name]}" for name in differing)
-        raise InputError(f"The layer in {url} does not fit this pipeline; add {fix}.")
-    return theirs.dictionary[depth]
-
-
-def _interface(config: Config, depth: int) -> dict[str, object]:
-    layer = config.layers[depth]
-    names = ["coder", "codewords", "span", "code_length"][: 3 + layer.codes_gradient]
-    own = {f"layers.{depth}.{name}": getattr(layer, name) for name in names}
-    if depth:
-        return own | {f"layers.{depth - 1}.codewords": config.layers[depth - 1].codewords}
-    return own | {
-        f"descriptor.{name}": getattr(config.descriptor, name) for name in ("kind", "norm")
-    }
-
-
-def _save(
-    store: Store, entry: Entry, layers: Sequence[Learned], curves: dict[str, list[float]]
-) -> None:
-    arrays = hierarchy.to_arrays(layers)
-    store.write(entry, arrays, digest=_digest(arrays), curves=list(curves.items()))
-
-
-def _digest(arrays: Mapping[str, np.ndarray]) -> str:
-    """Later keys come from the weights themselves, since two devices learn different ones."""
-    return key([hashlib.sha256(array.data).hexdigest() for array in arrays.values()])
-
-
-def _curves(dictionary: Stored | None) -> dict[str, list[float]]:
-    return dict(dictionary.facts["curves"]) if dictionary else {}
-
-
-def _add_given(run: Run, group: str, below: Stored | None, given: Learned) -> Stored:
-    layers = [*load(below), given]
-    entry = Entry(Kind.DICTIONARY, group, _digest(hierarchy.to_arrays(layers)))
-    run.used.add(entry)
+def _add(run: Run, below: Learned, given: Arrays) -> Learned:
+    arrays, facts = below.followed_by([*below.layers(), given], {})
+    run.used.add(entry := Entry(Kind.DICTIONARY, facts["digest"][:2], facts["digest"]))
     if not run.store.find(entry):
-        _save(run.store, entry, layers, _curves(below))
-    return run.store.get(entry)
-
-
-def _learn_layer(
-    store: Store,
-    entry: Entry,
-    below: Stored | None,
-    places: list[Place],
-    config: Config,
-    seed: int,
-    device: Device,
-    spare_core: bool,
-    prefix: str,
-) -> None:
-    layers = load(below)
-    samples = hierarchy.sample(tables.read(places), len(places), layers, config, seed, device)
-    layer, curve = hierarchy.learn_layer(
-        samples, len(layers), config, seed, device, spare_core, prefix
-    )
-    curves = {f"Layer {len(layers) + 1}: reconstruction error": curve} if curve else {}
-    _save(store, entry, [*layers, layer], _curves(below) | curves)
-
-
-def _fine_tune(
-    store: Store,
-    entry: Entry,
-    start: Stored,
-    places: list[Place],
-    labels: np.ndarray,
-    config: Config,
-    seed: int,
-    device: Device,
-) -> None:
-    read = {i: grid.copy() for i, grid in tables.read(places)}  # a view would hold its whole span
-    grids = [read[i] for i in range(len(places))]
-    stack = list(map(bare, load(start)))
-    layers, curves = fine_tuning.fine_tune(stack, grids, labels, config, seed, device)
-    _save(store, entry, layers, _curves(start) | curves)
+        run.store.write(entry, arrays, **facts)
+    return Learned.of(run.store.get(entry))

@@ -1,115 +1,102 @@
 """Stage: code and pool each new picture's descriptors into its signature."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from hbow_tasks.backend import Device, images_that_fit
-from hbow_tasks.coding.encoder import Encoder, used_rank
-from hbow_tasks.config import Config
-from hbow_tasks.stages.describe import descriptor_key, regions_key
-from hbow_tasks.stages.dictionary import Places, load
-from hbow_tasks.stages.run import Job, Run
-from storage import tables
-from storage.errors import DamagedError
-from storage.schema import Kind, key
-from storage.store import Stored
-from storage.tables import Place, Table
-
-VERSION = 1
-
-
-class Signatures(NamedTuple):
-    group: str
-    places: dict[str, Place]  # by digest, in the order of the store
+from hbow.storage import tables
+from hbow.storage.errors import DamagedError
+from hbow.storage.schema import Kind
+from hbow.storage.store import Store
+from hbow.storage.tables import Location, Table
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Channel
+from hbow.tasks.kernels import Device
+from hbow.tasks.model import composition
+from hbow.tasks.stages.dictionary import Learned
+from hbow.tasks.stages.recipe import Index, Recipe, unkeyed
+from hbow.tasks.stages.run import Job, Run
 
 
-class _Work(NamedTuple):
-    table: Table
-    descriptors: dict[str, Place]
-    regions: list[Place]  # for the classifier that pools in them
-    dictionary: Stored
-    config: Config
+@dataclass(frozen=True)
+class Encode(Recipe):
+    """A table of signatures and, in a job, one shard of it."""
+
+    kind = Kind.SIGNATURES
+    channel: Channel
+    dictionary: Learned
+    inputs: list[str]  # the groups of its descriptors and of any regions
+    device: Device = unkeyed()
+    shard: dict[str, list[Location]] = unkeyed(default_factory=dict)  # those inputs, by digest
+
+    def table(self, store: Store) -> Table:
+        return Table(store, self.kind, self.key)
+
+    def signatures(self) -> dict[str, np.ndarray]:
+        stack, digests = (
+            Stack(self.channel, self.dictionary.layers(), self.device),
+            list(self.shard),
+        )
+        of_grids, *of_regions = zip(*self.shard.values(), strict=True)
+        boxes = {i: own for each in of_regions for i, own in tables.read(each)}
+        batch = stack.pictures_at_once(max(each.stop - each.start for each in of_grids))
+        grids, found = tables.read(of_grids), dict[str, np.ndarray]()
+        while read := dict(islice(grids, batch)):
+            coded = composition.encode(
+                stack, list(read.values()), [boxes[i] for i in read if boxes]
+            )
+            found.update(zip((digests[i] for i in read), coded, strict=True))
+        return found
 
 
 def encode(
-    run: Run, places: Places, dictionaries: Sequence[Sequence[Stored]]
-) -> list[list[Signatures]]:
+    run: Run, described: Sequence[Index], dictionaries: Sequence[Sequence[Learned]]
+) -> list[list[Index]]:
     """For each trial and channel, the signatures of all pictures. Equal dictionaries share them."""
-    channels = run.config.each_channel()
-    groups = [list(map(_group, channels, own)) for own in dictionaries]
-    regions = places.get(regions_key(run.config), {})
-    digests = _in_storage_order(places[descriptor_key(run.config)])
-    seen, works = set(), defaultdict(list)
+    channels = [channel.without("weight") for channel in run.config.all_channels.values()]
+    inputs = [[grids, *described[len(channels) :]] for grids in described[: len(channels)]]
+    groups, device = [[index.group for index in own] for own in inputs], run.executor.device
+    recipes = [list(map(partial(Encode, device=device), channels, d, groups)) for d in dictionaries]
+    digests, shards = list(_in_storage_order(described[0].locations)), defaultdict(list)
+    planned: dict[str, Encode] = {}
     with run.stage("encode") as tally:
-        for trial, own in enumerate(dictionaries):
-            for config, group, dictionary in zip(channels, groups[trial], own, strict=True):
-                if group in seen:
+        for trial, own in enumerate(recipes):
+            for recipe, indexes in zip(own, inputs, strict=True):
+                if planned.setdefault(recipe.key, recipe) is not recipe:
                     continue
-                seen.add(group)
-                table, grids = (
-                    Table(run.store, Kind.SIGNATURES, group),
-                    places[descriptor_key(config)],
-                )
-                index = table.records()
-                run.reuse(tally, [index[d].place.shard.entry for d in digests if d in index])
-                for part in run.shards([digest for digest in digests if digest not in index]):
-                    located = {d: grids[d] for d in part}, [regions[d] for d in part if regions]
-                    # A trial's channels share a task, as each task has a fixed cost.
-                    works[trial, tuple(part)].append(_Work(table, *located, dictionary, config))
+                held = run.records(recipe.table(run.store), digests, tally)
+                for part in run.shards([digest for digest in digests if digest not in held]):
+                    shard = {d: [index.locations[d] for index in indexes] for d in part}
+                    # A trial's channels share a job, as each job has a fixed cost.
+                    shards[trial, tuple(part)].append(replace(recipe, shard=shard))
         jobs = [
             Job(
-                f"encode {i}/{len(works)} ({len(part)} images)",
-                _shards,
-                own,
-                run.executor.device,
-                effort=len(part),
+                f"encode {i}/{len(shards)} ({len(p)} images)",
+                partial(_write, run.store, own),
+                len(p),
             )
-            for i, ((_, part), own) in enumerate(works.items(), 1)
+            for i, ((_, p), own) in enumerate(shards.items(), 1)
         ]
-        run.compute(tally, jobs, on_device=not run.config.descriptor.bits)
-        found = {group: _located(run, group, digests) for group in seen}
-    return [[found[group] for group in own] for own in groups]
+        run.compute(tally, jobs, any(Stack(channel).on_any_device for channel in channels))
+        found = {key: _index(run, recipe, digests) for key, recipe in planned.items()}
+    return [[found[recipe.key] for recipe in own] for own in recipes]
 
 
-def _group(config: Config, dictionary: Stored) -> str:
-    pooled_in = regions_key(config) if config.classifier == "knn" else config.pooling.identity()
-    settings = [layer.geometry for layer in config.layers], pooled_in
-    rank = filter(None, [used_rank(config)])
-    return key(VERSION, descriptor_key(config), dictionary.facts["digest"], settings, *rank)
+def _write(store: Store, shards: Sequence[Encode]) -> None:
+    for shard in shards:
+        shard.table(store).add(shard.signatures())
 
 
-def _in_storage_order(places: Mapping[str, Place]) -> list[str]:
-    names = list(places)
-    return [names[i] for i in tables.storage_order(list(places.values()))]
-
-
-def _located(run: Run, group: str, digests: Sequence[str]) -> Signatures:
-    index = Table(run.store, Kind.SIGNATURES, group).records()
-    if not index.keys() >= set(digests):
+def _index(run: Run, recipe: Encode, digests: Sequence[str]) -> Index:
+    records = run.records(recipe.table(run.store), digests)
+    if len(records) < len(digests):
         raise DamagedError("a shard of signatures is gone")
-    places = {digest: index[digest].place for digest in digests}
-    run.keep(list(places.values()))
-    return Signatures(group, {digest: places[digest] for digest in _in_storage_order(places)})
+    return Index(recipe.key, _in_storage_order({d: each.location for d, each in records.items()}))
 
 
-def _shards(works: Sequence[_Work], device: Device) -> None:
-    for work in works:
-        encoder, digests = (
-            Encoder(load(work.dictionary), work.config, device),
-            list(work.descriptors),
-        )
-        places, boxes = list(work.descriptors.values()), dict(tables.read(work.regions))
-        positions = max(place.stop - place.start for place in places)
-        batch = images_that_fit(encoder.device, positions * encoder.position_bytes)
-        grids, signatures = tables.read(places), dict[str, np.ndarray]()
-        while read := dict(islice(grids, batch)):
-            if boxes:
-                coded = [encoder.region_means(grid, boxes[i]) for i, grid in read.items()]
-            else:
-                coded = list(encoder.signatures(list(read.values())))
-            signatures.update(zip((digests[i] for i in read), coded, strict=True))
-        work.table.add(signatures)
+def _in_storage_order(locations: dict[str, Location]) -> dict[str, Location]:
+    return dict(sorted(locations.items(), key=lambda item: item[1].order))

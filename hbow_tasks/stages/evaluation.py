@@ -4,17 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbow_tasks import splits
-from hbow_tasks.coding.gradients import Learned
-from hbow_tasks.errors import InputError
-from hbow_tasks.model.trained import Model
-from hbow_tasks.splits import Split
-from hbow_tasks.stages.collection import Collection
-from hbow_tasks.stages.dictionary import load_all
-from hbow_tasks.stages.pipeline import Fitted, as_trial, fit_trials
-from hbow_tasks.stages.run import Run
+from hbow.tasks.data import splits
+from hbow.tasks.data.splits import Split
+from hbow.tasks.errors import InputError
+from hbow.tasks.heads import HEADS
+from hbow.tasks.model.archive import Dictionary
+from hbow.tasks.model.trained import Model
+from hbow.tasks.stages.collection import Collection
+from hbow.tasks.stages.pipeline import Fitted, as_trial, fit_trials
+from hbow.tasks.stages.run import Run
 
 DEFAULT_TRIALS = 10
+GATHERED = ("curves", "warnings")  # facts that the results give once, not trial by trial
 
 
 class Evaluation(NamedTuple):
@@ -24,7 +25,7 @@ class Evaluation(NamedTuple):
     splits: list[Split]
     scores: list[np.ndarray]
     facts: list[dict[str, Any]]  # what each trial's classifier says of itself
-    unsupervised: list[Learned]  # of the first trial, as are the next two
+    unsupervised: Dictionary  # of the first trial, as are the next two
     model: Model  # with a classifier only if that can explain itself
     curves: dict[str, list[float]]
 
@@ -34,7 +35,6 @@ def evaluate(
     collection: Collection,
     train_per_class: int | None,
     trials: int | None,
-    keep_dictionary: bool = False,
     at_most: bool = False,
 ) -> Evaluation:
     """With `at_most`, a class too small for `train_per_class` trains on four fifths."""
@@ -42,21 +42,22 @@ def evaluate(
     per_class, statement, drawn = _protocol(
         collection, train_per_class, trials, config.seed, at_most
     )
+    explainable = HEADS[config.classifier].linear
     wanted = [
-        as_trial(collection, f"trial {i}", split, keep_weights=not i and config.classifier == "svm")
+        as_trial(collection, f"trial {i}", split, keep_weights=not i and explainable)
         for i, split in enumerate(drawn)
     ]
-    fitted = fit_trials(run, collection, wanted, keep_dictionary)
-    first = fitted[0]
+    fitted = fit_trials(run, collection, wanted)
+    first, layers = fitted[0], [channel.layers() for channel in fitted[0].dictionary]
     return Evaluation(
         collection,
         per_class,
         statement,
         drawn,
         [trial.classifier.read("scores") for trial in fitted],
-        [{k: v for k, v in trial.classifier.facts.items() if k != "curves"} for trial in fitted],
-        load_all(first.unsupervised),
-        Model(config, load_all(first.dictionary), collection.classes, first.weights(), 1, {}),
+        [{k: v for k, v in t.classifier.facts.items() if k not in GATHERED} for t in fitted],
+        [channel.layers() for channel in first.unsupervised],
+        Model(config, layers, collection.classes, first.weights(), 1, {}),
         _curves(first),
     )
 
@@ -65,7 +66,7 @@ def _curves(fitted: Fitted) -> dict[str, list[float]]:
     curves = {
         f"channels.{number - 1}, {name.lower()}" if number else name: values
         for number, dictionary in enumerate(fitted.dictionary)
-        for name, values in dictionary.facts["curves"]
+        for name, values in dictionary.curves.items()
     }
     return curves | dict(fitted.classifier.facts.get("curves", []))
 

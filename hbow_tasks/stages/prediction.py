@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hbow_tasks.datasets import Skipped, printable
-from hbow_tasks.errors import InputError, UnreadableImageError
-from hbow_tasks.model.trained import Model
-from hbow_tasks.stages import scan
-from hbow_tasks.stages.scan import File
-from storage import files
+from hbow.storage import files
+from hbow.tasks.data import listing
+from hbow.tasks.data.layouts import Skipped, printable
+from hbow.tasks.data.listing import File
+from hbow.tasks.errors import InputError, UnreadableImageError
+from hbow.tasks.model.trained import Model
+from hbow.tasks.process import one_blas_thread
 
 Answer = dict[str, Any]
 Request = tuple[str, File | Skipped]  # the path as the user would write it, and what is there
@@ -43,7 +44,7 @@ def requests(locations: Iterable[str]) -> Iterator[Request]:
             yield location, File(files.absolute(location), size)
             continue
         empty = True
-        for relative, found in scan.listing(location):
+        for relative, found in listing.walk(location):
             empty = False
             yield f"{location.rstrip('/')}/{relative}", found
         if empty:
@@ -80,6 +81,6 @@ def answers(
 ) -> Iterator[Answer]:
     """In order, holding only a few files at a time."""
     waiting = iter(wanted)
-    with ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         while part := list(islice(waiting, 16 * threads)):
             yield from pool.map(lambda request: answer(model, request, top_k, threshold), part)

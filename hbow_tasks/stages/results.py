@@ -10,19 +10,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from hbow_tasks.classify import metrics, mistakes
-from hbow_tasks.datasets import printable
-from hbow_tasks.errors import UnreadableImageError
-from hbow_tasks.model import archive
-from hbow_tasks.model.explanation import heat_map
-from hbow_tasks.report import figures
-from hbow_tasks.report.heat import overlay
-from hbow_tasks.report.page import THUMBNAIL_SIDE, Explained, Prediction, page
-from hbow_tasks.stages.dictionary import RESULT_FILE
-from hbow_tasks.stages.evaluation import Evaluation
-from hbow_tasks.stages.run import Run
-from hbow_tasks.stages.spreadsheet import csv_table
-from storage import files
+from hbow.storage import files
+from hbow.tasks.data.layouts import printable
+from hbow.tasks.errors import UnreadableImageError
+from hbow.tasks.heads import HEADS, metrics
+from hbow.tasks.model import archive
+from hbow.tasks.model.explanation import heat_map
+from hbow.tasks.report import figures, mistakes
+from hbow.tasks.report.heat import overlay
+from hbow.tasks.report.page import THUMBNAIL_SIDE, Explained, Prediction, page
+from hbow.tasks.report.spreadsheet import csv_table
+from hbow.tasks.stages.evaluation import Evaluation
+from hbow.tasks.stages.run import Run
+from hbow.tasks.stages.transfer import RESULT_FILE
 
 FORMAT = 1
 LIBRARIES = ("hbow", "numpy", "numba", "pillow", "zarr", "prefect", "dask")
@@ -40,10 +40,11 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
     with run.stage("report"):
         counts = _confusion(evaluation)
         predictions = _predictions(evaluation)
-        explained = _explained(evaluation) if run.config.classifier == "svm" else []
+        explained = _explained(evaluation) if HEADS[run.config.classifier].linear else []
         drawings = {"confusion": figures.confusion(counts, collection.classes)}
-        if run.config.descriptor.kind == "sift":
-            drawings["codewords"] = figures.codewords(evaluation.model.dictionary[0].weights)
+        first = evaluation.model.stacks[0]
+        if first.descriptor.oriented_cells and "weights" in first.learned[0]:
+            drawings["codewords"] = figures.codewords(first.learned[0]["weights"])
         with csv_table(f"{out}/predictions.csv") as write_row:
             for row in (Prediction._fields, *predictions):
                 write_row(row)
@@ -74,7 +75,7 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
         for split, scores in zip(evaluation.splits, evaluation.scores, strict=True)
     ]
     spreads = {name: [trial[name] for trial in measured] for name in measured[0]}
-    per_class = metrics.class_accuracy(_confusion(evaluation)).tolist()
+    counts = _confusion(evaluation)
     return {
         "format": FORMAT,
         "preset": printable(preset),
@@ -101,9 +102,10 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
             )
         ],
         "per_class": {
-            name: None if np.isnan(accuracy) else accuracy
-            for name, accuracy in zip(collection.classes, per_class, strict=True)
+            name: counts[i, i] / counts[i].sum() if counts[i].any() else None
+            for i, name in enumerate(collection.classes)
         },
+        "warnings": run.warnings,
         "curves": evaluation.curves,
         "stages": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in run.tallies.values()],
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
@@ -118,7 +120,13 @@ def _dictionary_statement(run: Run, given_split: bool) -> str:
     if run.config.dictionary == "per-trial":
         images = "each trial's training images alone"
     statement = f"The dictionary was learned without labels from {images}."
-    if any(layer.source for layer in run.config.layers):
+    if run.keep_dictionary:
+        statement = (
+            "The dictionary is kept from the first run with --keep-dictionary on this data, which "
+            f"learned it without labels from {'the training' if given_split else 'all'} images "
+            "that were there then."
+        )
+    if any(layer.source for each in run.config.all_channels.values() for layer in each.layers):
         statement += " A layer with a `source` was taken from there instead."
     return (
         statement + " Each trial fine-tuned it on its own training images." * run.config.supervised

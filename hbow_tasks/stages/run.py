@@ -1,23 +1,23 @@
 """What the stages of one run share: a store, a config, somewhere to compute, and a ledger."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
-from hbow_tasks.backend import Device
-from hbow_tasks.config import Config
-from hbow_tasks.errors import HbowError
-from storage import upkeep
-from storage.errors import DamagedError
-from storage.schema import Entry
-from storage.store import Store, Stored
-from storage.tables import Place
+from hbow.storage import upkeep
+from hbow.storage.errors import DamagedError
+from hbow.storage.schema import Entry
+from hbow.storage.store import Store, Stored
+from hbow.storage.tables import Record, Table
+from hbow.tasks.config.settings import Config
+from hbow.tasks.errors import HbowError
+from hbow.tasks.kernels import CPU, Device
+from hbow.tasks.process import one_blas_thread
+from hbow.tasks.stages.recipe import Recipe
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
@@ -26,16 +26,21 @@ ATTEMPTS = 3
 
 
 class Job:
-    """A piece of a stage. It is no dataclass, as Prefect would then search all of its arguments.
+    """A piece of a stage. It is no dataclass, as Prefect would then search all that it holds.
 
-    A job that lasts only seconds states its `effort`, in any unit that its stage shares.
+    A job that lasts only seconds states its `cost`, in any unit that its stage shares.
     """
 
-    def __init__(
-        self, name: str, work: Callable[..., Any], *arguments: Any, effort: float = 0
-    ) -> None:
-        self.name, self.effort = name, effort
-        self.work = partial(work, *arguments)
+    def __init__(self, name: str, work: Callable[[], Any], cost: float = 0) -> None:
+        self.name, self.work, self.cost = name, work, cost
+
+
+class Plan(NamedTuple):
+    """The recipes that one job computes, where the store lacks them."""
+
+    name: str
+    recipes: Sequence[Recipe]
+    cost: float = 0
 
 
 class Executor(Protocol):
@@ -56,11 +61,11 @@ class Threads:
     """The executor for a user's own process."""
 
     count: int = 1
-    device: Device = "cpu"
+    device: Device = CPU
 
     def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
-        pool = ThreadPoolExecutor(1 if on_device and self.device == "gpu" else self.count)
-        with threadpool_limits(1):
+        pool = ThreadPoolExecutor(1 if on_device and self.device.accelerator else self.count)
+        with one_blas_thread():
             try:
                 return list(pool.map(lambda job: job.work(), jobs))
             finally:
@@ -81,9 +86,14 @@ class Run:
     config: Config
     executor: Executor
     title: str = ""
+    keep_dictionary: bool = False
     name: str = field(default_factory=upkeep.new_run_name)
     tallies: dict[str, Tally] = field(default_factory=dict)
     used: set[Entry] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, messages: Iterable[str]) -> None:
+        self.warnings = list(dict.fromkeys([*self.warnings, *messages]))
 
     @contextmanager
     def stage(self, name: str) -> Iterator[Tally]:
@@ -102,22 +112,32 @@ class Run:
         return results
 
     def ensure(
-        self, tally: Tally, wanted: Mapping[Entry, Job], on_device: bool = False
+        self, stage: str, plans: Sequence[Plan], on_device: bool = False
     ) -> dict[Entry, Stored]:
-        """Run the job of each entry that the store lacks. Entries may share a job."""
-        found = {entry: self.store.find(entry) for entry in wanted}
-        self.reuse(tally, [entry for entry, stored in found.items() if stored])
-        self.used.update(wanted)
-        jobs = dict.fromkeys(job for entry, job in wanted.items() if not found[entry])
-        self.compute(tally, list(jobs), on_device)
-        return {entry: stored or self.store.get(entry) for entry, stored in found.items()}
+        """Every recipe's entry, computed first if the store lacks it."""
+        found, jobs = dict[Entry, Stored | None](), []
+        with self.stage(stage) as tally:
+            for name, recipes, cost in plans:
+                new = {recipe.entry: recipe for recipe in recipes if recipe.entry not in found}
+                found |= {entry: self.store.find(entry) for entry in new}
+                if lacking := [recipe for entry, recipe in new.items() if not found[entry]]:
+                    jobs.append(Job(name, partial(_write, self.store, lacking), cost))
+            tally.reused += len({entry for entry in found if found[entry]} - self.used)
+            self.used.update(found)
+            self.compute(tally, jobs, on_device)
+            return {entry: stored or self.store.get(entry) for entry, stored in found.items()}
 
-    def reuse(self, tally: Tally, entries: Sequence[Entry]) -> None:
-        tally.reused += len(set(entries) - self.used)
+    def records(
+        self, table: Table, names: Iterable[str], tally: Tally | None = None
+    ) -> dict[str, Record]:
+        """Those of `names` that the table holds. Their shards count as reused in `tally`."""
+        held = table.records()
+        found = {name: held[name] for name in names if name in held}
+        entries = {record.location.shard.entry for record in found.values()}
+        if tally:
+            tally.reused += len(entries - self.used)
         self.used.update(entries)
-
-    def keep(self, places: Sequence[Place]) -> None:
-        self.used.update(place.shard.entry for place in places)
+        return found
 
     def shards(self, items: Sequence[Item]) -> list[Sequence[Item]]:
         """Near-equal parts of at most `shard_images`, and so many that no worker ends up idle."""
@@ -149,13 +169,20 @@ class Run:
         entries = sorted(self.used)
         parts = [entries[start : start + 16] for start in range(0, len(entries), 16)]
         jobs = [
-            Job(f"check {i + 1}/{len(parts)}", _check, self.store, p) for i, p in enumerate(parts)
+            Job(f"check {i + 1}/{len(parts)}", partial(_check, self.store, p))
+            for i, p in enumerate(parts)
         ]
         with self.stage("check store") as tally:
             self.compute(tally, jobs)
 
     def record(self, finished: bool) -> None:
         upkeep.record_run(self.store, self.name, self.title, self.used, finished)
+
+
+def _write(store: Store, recipes: Sequence[Recipe]) -> None:
+    for recipe in recipes:
+        arrays, facts = recipe.compute()
+        store.write(recipe.entry, arrays, **facts)
 
 
 def _check(store: Store, entries: Sequence[Entry]) -> None:

@@ -14,13 +14,13 @@ from distributed import get_worker
 from prefect import flow
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from flows import cluster
-from flows.fan_out import fan_out
 from hbow import HbowClassifier
-from hbow_tasks.backend import gpu_name
-from hbow_tasks.errors import InputError
-from hbow_tasks.stages.run import Job
-from storage import files
+from hbow.flows.runtime import cluster
+from hbow.flows.runtime.fan_out import fan_out
+from hbow.storage import files
+from hbow.tasks.errors import InputError
+from hbow.tasks.kernels import GPU, gpu_name
+from hbow.tasks.stages.run import Job
 from tests import servers
 from tests.formats import bad_files, variants
 from tests.harness import (
@@ -170,9 +170,9 @@ def test_the_guide(where, scheduler, tmp_path):
 
 
 def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_path):
-    from flows.experiments.conduct import Conductor
-    from flows.experiments.goh import EXPERIMENTS
-    from flows.request import Where
+    from hbow.flows.experiments.goh import EXPERIMENTS
+    from hbow.flows.experiments.runner import ExperimentRunner
+    from hbow.flows.request import Where
 
     options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(64, 64))]
     options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL, preset=None)]
@@ -187,10 +187,10 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
     (tmp_path / "256/001.a/RENAME2").write_text("as in the real one")
     settings = [f"{key}={value}" for key, value in (SMALL_DEEP | SMALL_TUNING).items()]
     place = Where(store=str(tmp_path / "store"))
-    conductor = Conductor(folders, str(tmp_path / "out"), place, 1, settings, None)
+    runner = ExperimentRunner(folders, str(tmp_path / "out"), place, 1, settings, None)
     cell = EXPERIMENTS["table4"].cells[-2]
     with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
-        assert cell.setup.given == 2 and conductor.measure(cell, where[1])[0] >= 50
+        assert cell.setup.given == 2 and runner.measure(cell, where[1]) == [100]
     assert "train layer 1" not in computed(results_in(tmp_path / "out/runs" / cell.setup.folder))
 
 
@@ -234,7 +234,7 @@ def test_gpu_jobs_go_to_gpu_workers_and_others_do_not(scheduler, prefect_url, tm
             if not gpu_name():
                 with pytest.raises(InputError, match="advertises a GPU, but cupy finds none"):
                     cluster.choose_device(executor.client, "auto")
-            executor.device, jobs = "gpu", [Job("name", name) for _ in range(6)]
+            executor.device, jobs = GPU, [Job("name", name) for _ in range(6)]
             return [set(executor.map("route", jobs, on_device)) for on_device in (True, False)]
 
     command = servers.worker_command(scheduler, "gpu", "--resources", "GPU=1")
@@ -289,3 +289,11 @@ def test_a_worker_that_joins_and_is_killed_changes_nothing(scheduler, where, tmp
         assert process.wait(200) == 0, (tmp_path / "log").read_text()
     measure(data, tmp_path / "other", tmp_path / "direct")
     assert predictions_in(tmp_path / "out") == predictions_in(tmp_path / "direct")
+
+
+def test_a_program_for_the_first_release(scheduler, tmp_path):
+    write_folder(tmp_path / "parts", shape=(100, 100))
+    write_folder(tmp_path / "caltech", 31, ["a", "b"], shape=(64, 64))
+    command = [BIN / "python", ROOT / "tests/fixtures/201a166/program.py", scheduler]
+    with background(command, log := tmp_path / "log", cwd=tmp_path) as process:
+        assert process.wait(400) == 0, log.read_text()

@@ -13,7 +13,7 @@ import httpx
 import pytest
 import s3fs
 
-from hbow_tasks.model.trained import Model
+from hbow.tasks.model.trained import Model
 from tests.harness import BIN, ROOT, background, computed, free_port, wait_for
 from tests.pictures import SMALL, as_options, write_folder
 from tests.servers import ACCESS_KEY, SECRET_KEY, program

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from flows.commands.reproduce import EXPERIMENTS
-from flows.experiments import presentation
-from flows.request import Pipeline
+from hbow.flows.cli.reproduce import EXPERIMENTS
+from hbow.flows.experiments import presentation
+from hbow.flows.request import Pipeline
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

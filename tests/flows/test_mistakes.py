@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from flows import cli, prefect_server
-from hbow_tasks import config_reader
-from hbow_tasks.backend import gpu_name
-from hbow_tasks.presets import PRESETS
+from hbow.flows.cli import main as cli
+from hbow.flows.runtime import prefect_server
+from hbow.tasks.config import reader
+from hbow.tasks.config.presets import PRESETS
+from hbow.tasks.kernels import gpu_name
 from tests.harness import hbow
 
 
@@ -49,7 +50,8 @@ def command(monkeypatch, capsys, data):
         ("run data --preset cd-cnn --set descriptor.kind=freak", "at most 16 bits"),
         ("run data --preset cdv-knn --set layers=[]", "only the classifier 'cnn'"),
         ("run data --set classifier=knn", "joins channels"),
-        ("run data --set fine_tuning.backprop_samples=9", "fine-tuned"),
+        ("run data --preset cdv-knn --set fine_tuning.backprop_samples=9", "fine-tuned"),
+        ("run data --set channels.0.descriptor.kind=surf", "cannot be 'surf'.*'sift'"),
         ("run data --trials 0", "--trials"),
         ("run data --trails 3", "--trials"),
         ("run data --seed -1", "'seed'"),
@@ -84,8 +86,8 @@ def test_one_sentence(command, line, message):
 def test_presets_prints_a_config_that_is_accepted(command, tmp_path, name):
     assert name in command("presets")[1]
     (tmp_path / "printed.toml").write_text(command(f"presets {name}")[1])
-    printed = config_reader.build(config_reader.file_settings("printed.toml"))
-    assert printed == config_reader.build(PRESETS[name].settings)
+    printed = reader.build(reader.file_settings("printed.toml"))
+    assert printed == reader.build(PRESETS[name].settings)
 
 
 def test_help_imports_nothing_heavy(monkeypatch):

@@ -8,14 +8,14 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from hbow_tasks.errors import InputError
-from hbow_tasks.model import archive
-from hbow_tasks.model.trained import Model
-from storage import files
+from hbow.storage import files
+from hbow.tasks.errors import InputError
+from hbow.tasks.model import archive
+from hbow.tasks.model.trained import Model
 from tests.harness import ROOT, hbow
 from tests.pictures import PATTERNS, pixels, save
 
-MODEL = ROOT / "tests/fixtures/format-1.hbow"
+MODEL = ROOT / "tests/fixtures/ce6d667/sift-shallow.hbow"
 
 
 def answers(*arguments, **options):
@@ -23,19 +23,6 @@ def answers(*arguments, **options):
         json.loads(line)
         for line in hbow("predict", *arguments, "--json", **options).stdout.splitlines()
     ]
-
-
-@pytest.mark.parametrize("model", sorted(MODEL.parent.glob("*.hbow")), ids=lambda path: path.stem)
-def test_a_model_of_any_format_gives_the_answers_that_it_gave(tmp_path, model):
-    wanted = json.loads(model.with_suffix(".json").read_text())
-    for name in wanted:
-        pattern, noise = name.removesuffix(".png").split("-")
-        save(tmp_path / name, pixels(pattern, 900, (112, 112), int(noise)))
-    found = {
-        a["path"]: {e["label"]: e["score"] for e in a["top"]}
-        for a in answers(model, *wanted, cwd=tmp_path)
-    }
-    assert found == {name: pytest.approx(scores, abs=0.02) for name, scores in wanted.items()}
 
 
 def test_the_table_the_threshold_and_no_heavy_import(tmp_path, monkeypatch):

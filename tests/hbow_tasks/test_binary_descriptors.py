@@ -5,11 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hbow_tasks.config import BITS, Descriptor, Images, Regions
-from hbow_tasks.descriptors import keypoints
-from hbow_tasks.descriptors.grids import every_code, grids, numbered, unpacked
-from hbow_tasks.descriptors.lbp import lbp, ring
-from hbow_tasks.descriptors.regions import regions
+from hbow.tasks.config.settings import DescriptorSettings, Images, Regions
+from hbow.tasks.descriptors import DESCRIPTORS, keypoints
+from hbow.tasks.descriptors.descriptor import every_code, numbered, unpacked
+from hbow.tasks.descriptors.lbp import lbp, ring
+from hbow.tasks.descriptors.regions import regions
+from hbow.tasks.model.composition import describe
+
+BITS = {"lbp8": 8, "lbp16": 16, "lbp8-colour": 8, "brisk": 512, "freak": 512, "brisk16": 16}
 
 
 def noise(*shape):
@@ -46,10 +49,13 @@ def test_lbp_agrees_with_plain_comparisons(height, width, bits, step):
 @pytest.mark.parametrize("upright", [True, False])
 @pytest.mark.parametrize("kind", BITS)
 def test_every_position_has_packed_bits(kind, upright, shape):
-    settings = Descriptor(kind=kind, step=3, upright=upright)
-    (grid,) = grids(Image.fromarray(noise(*shape, 3)), Images(), [settings])
+    settings = DescriptorSettings(kind=kind, step=3, upright=upright)
+    (grid,) = describe(Image.fromarray(noise(*shape, 3)), Images(), [settings])
     assert grid.dtype == np.uint8
-    assert grid.shape == (*(-(-n // 3) for n in shape), settings.planes * BITS[kind] // 8)
+    assert grid.shape == (
+        *(-(-n // 3) for n in shape),
+        (3 if "colour" in kind else 1) * BITS[kind] // 8,
+    )
     if min(shape) > 3:
         shares = unpacked(grid, BITS[kind]).mean(axis=0)
         assert shares.min() > 0.02 and shares.max() < 0.98
@@ -57,7 +63,7 @@ def test_every_position_has_packed_bits(kind, upright, shape):
 
 def test_turning_brisk_is_opencvs_own():
     grey, border = noise(41, 41), keypoints.BORDER + 8
-    found = keypoints.binary_descriptors(grey, Descriptor(kind="brisk", upright=False))
+    found = keypoints.Brisk(DescriptorSettings(kind="brisk", upright=False)).describe(grey)
     point = cv2.KeyPoint(border + 24, border + 8, keypoints.SIZE)
     padded = np.pad(grey, border, mode="symmetric")
     assert np.array_equal(
@@ -70,8 +76,8 @@ def test_only_a_turning_descriptor_ignores_a_quarter_turn(kind):
     grey = cv2.resize(noise(12, 12), (81, 81), interpolation=cv2.INTER_CUBIC)
 
     def changed(upright):
-        settings = Descriptor(kind=kind, upright=upright)
-        before, after = (keypoints.binary_descriptors(g, settings) for g in (grey, np.rot90(grey)))
+        settings = DescriptorSettings(kind=kind, upright=upright)
+        before, after = map(DESCRIPTORS[kind](settings).describe, (grey, np.rot90(grey)))
         return unpacked(np.rot90(before) ^ after, 512).mean()
 
     assert changed(upright=False) < 0.15 and changed(upright=True) > 0.3

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, top_k_accuracy_score
+from sklearn.preprocessing import normalize as normalised
 from sklearn.svm import LinearSVC
 
-from hbow_tasks.classify import calibration, gram, metrics, svm
-from hbow_tasks.signatures import Joint, normalised
+from hbow.tasks.heads import calibration, gram, metrics, svm_solver
+from hbow.tasks.signatures import ChannelLayout
 
-WHOLE = Joint([slice(None)], [1.0])
+WHOLE = ChannelLayout([slice(None)], [1.0])
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,7 @@ def problem():
 def reference_scores(signatures, labels):
     rows = normalised(signatures).astype(float)
     rows -= rows.mean(axis=0)
-    solver = LinearSVC(C=10, intercept_scaling=svm.FREE_BIAS**0.5, tol=1e-8, dual=False)
+    solver = LinearSVC(C=10, intercept_scaling=svm_solver.FREE_BIAS**0.5, tol=1e-8, dual=False)
     return solver.fit(rows, labels).decision_function(rows)
 
 
@@ -41,9 +42,9 @@ def test_cosines_among_rows_are_those_of_the_whole_product():
 def test_the_gram_solver_agrees_with_liblinear(problem):
     signatures, labels = problem
     cosines = gram.cosines(signatures, signatures)
-    linear = svm.fit_gram(cosines.copy(), svm.Problem(labels, 4, 10))
+    linear = svm_solver.fit_gram(cosines.copy(), svm_solver.Problem(labels, 4, 10))
     np.testing.assert_allclose(linear.scores(cosines), reference_scores(*problem), atol=0.02)
-    primal = svm.primal(linear, signatures.__getitem__, WHOLE)
+    primal = svm_solver.primal(linear, signatures.__getitem__, WHOLE)
     np.testing.assert_allclose(
         primal.scores(normalised(signatures)), linear.scores(cosines), atol=2e-3
     )
@@ -57,27 +58,28 @@ def test_the_streaming_solver_agrees_and_reads_only_blocks(problem):
         sizes.append(len(rows))
         return signatures[rows]
 
-    rows = np.arange(len(labels))
-    scores = svm.stream_scores(
-        svm.fit_stream(read, WHOLE, svm.Problem(labels, 4, 10)), read, WHOLE, rows
-    )
+    linear = svm_solver.fit_stream(read, WHOLE, svm_solver.Problem(labels, 4, 10))
+    scores = linear.scores(normalised(signatures))
     np.testing.assert_allclose(scores, reference_scores(*problem), atol=0.15)
-    assert max(sizes) <= svm.STREAM_BLOCK < len(labels)
+    assert max(sizes) <= svm_solver.STREAM_BLOCK < len(labels)
 
 
 def test_both_solvers_agree_with_liblinear_on_joined_channels_and_a_shrunk_bias(problem):
     joined, labels = problem[0].view(np.int8) - 40, problem[1].clip(0, 2)
-    joint, task = Joint([slice(0, 30), slice(30, 90)], [0.7, 0.3]), svm.Problem(labels, 3, 3, True)
+    layout, task = (
+        ChannelLayout([slice(0, 30), slice(30, 90)], [0.7, 0.3]),
+        svm_solver.Problem(labels, 3, 3, True),
+    )
     rows = np.hstack([0.7**0.5 * normalised(joined[:, :30]), 0.3**0.5 * normalised(joined[:, 30:])])
     centre = np.mean([rows[labels == c].mean(axis=0) for c in range(3)], axis=0)
     scaling = task.bias_squared(centre @ centre) ** 0.5
     solver = LinearSVC(C=3, intercept_scaling=scaling, tol=1e-8, dual=False)
     wanted = solver.fit(rows - centre, labels).decision_function(rows - centre)
-    cosines = gram.joint_cosines(joined, joint)
+    cosines = gram.joint_cosines(joined, layout)
     np.testing.assert_allclose(
-        svm.fit_gram(cosines.copy(), task).scores(cosines), wanted, atol=0.03
+        svm_solver.fit_gram(cosines.copy(), task).scores(cosines), wanted, atol=0.03
     )
-    streamed = svm.fit_stream(joined.__getitem__, joint, task)
+    streamed = svm_solver.fit_stream(joined.__getitem__, layout, task)
     np.testing.assert_allclose(streamed.scores(rows), wanted, atol=0.2)
 
 
@@ -95,14 +97,14 @@ def test_metrics_agree_with_scikit_learn():
     )
 
 
-def test_calibration_finds_the_true_sharpness():
+def test_calibration_finds_the_true_inverse_temperature():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(5000, 5))
     labels = (3 * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-    assert calibration.fit_sharpness(scores, labels) == pytest.approx(3, rel=0.07)
+    assert calibration.fit_inverse_temperature(scores, labels) == pytest.approx(3, rel=0.07)
 
 
 def test_a_few_right_answers_do_not_make_it_certain():
     scores = np.array([[1.0, -1.0], [-1.0, 1.0]] * 2)
-    sharpness = calibration.fit_sharpness(scores, scores.argmax(axis=1))
-    assert 0.8 < calibration.softmax(sharpness * scores).max() < 0.95
+    inverse_temperature = calibration.fit_inverse_temperature(scores, scores.argmax(axis=1))
+    assert 0.8 < calibration.softmax(inverse_temperature * scores).max() < 0.95

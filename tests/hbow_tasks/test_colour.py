@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hbow_tasks.config import Descriptor
-from hbow_tasks.descriptors.colour import dense_colour
-from hbow_tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.config.settings import DescriptorSettings
+from hbow.tasks.descriptors.colour import dense_colour
+from hbow.tasks.descriptors.dense_sift import dense_sift
 from tests.harness import measure
 from tests.pictures import pixels, save, small_config
 
@@ -18,7 +18,10 @@ def plain_cell(ycbcr):
 @pytest.mark.parametrize(("patch", "step"), [(32, 8), (12, 5), (8, 20)])
 def test_agrees_with_plain_means_and_spreads(patch, step):
     small = np.random.default_rng(0).integers(0, 256, (5, 6, 3), np.uint8)
-    image, settings = Image.fromarray(small).resize((61, 50)), Descriptor(patch=patch, step=step)
+    image, settings = (
+        Image.fromarray(small).resize((61, 50)),
+        DescriptorSettings(patch=patch, step=step),
+    )
     found, cell = dense_colour(np.array(image), settings), patch // 4
     assert found.shape == dense_sift(np.array(image.convert("L")), settings).shape
     ycbcr = np.array(image.convert("YCbCr"), float)[
@@ -32,7 +35,7 @@ def test_agrees_with_plain_means_and_spreads(patch, step):
 
 
 def test_a_tiny_picture_has_a_descriptor():
-    assert dense_colour(np.zeros((1, 2, 3), np.uint8), Descriptor()).shape == (1, 1, 128)
+    assert dense_colour(np.zeros((1, 2, 3), np.uint8), DescriptorSettings()).shape == (1, 1, 128)
 
 
 @pytest.mark.parametrize(

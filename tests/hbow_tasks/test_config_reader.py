@@ -1,9 +1,9 @@
 import pytest
 import tomli_w
 
-from hbow_tasks import config_reader as reader
-from hbow_tasks.errors import InputError
-from hbow_tasks.presets import PRESETS
+from hbow.tasks.config import reader
+from hbow.tasks.config.presets import PRESETS
+from hbow.tasks.errors import InputError
 
 
 def changed(*assignments):
@@ -74,3 +74,7 @@ def test_a_bad_file_names_the_cause(tmp_path, content, message):
     (path := tmp_path / "config.toml").write_bytes(content)
     with pytest.raises(InputError, match=message):
         reader.build(reader.file_settings(str(path)))
+
+
+def test_the_defaults_are_the_preset_sift_shallow():
+    assert reader.build({}) == reader.build(reader.preset_settings("sift-shallow"))

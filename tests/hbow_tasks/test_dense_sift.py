@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from hbow_tasks.config import Descriptor
-from hbow_tasks.descriptors.dense_sift import STEPS, dense_sift
+from hbow.tasks.config.settings import DescriptorSettings
+from hbow.tasks.descriptors.dense_sift import STEPS, dense_sift
 from tests.pictures import pixels
 
 
@@ -54,7 +54,7 @@ def plain_sift(grey, settings):
     ],
 )
 def test_agrees_with_the_plain_loop(settings):
-    settings = Descriptor(**settings)
+    settings = DescriptorSettings(**settings)
     grey = pixels("rings", 1, (35, 42))
     expected = np.minimum(plain_sift(grey, settings) * STEPS[settings.norm], 255)
     assert np.abs(dense_sift(grey, settings) - expected).max() < 0.75
@@ -62,16 +62,18 @@ def test_agrees_with_the_plain_loop(settings):
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 2), (15, 17), (16, 16)])
 def test_every_size_has_a_descriptor(shape):
-    found = dense_sift(pixels("rings", 0, shape), Descriptor())
+    found = dense_sift(pixels("rings", 0, shape), DescriptorSettings())
     assert found.shape == (*(max(n - 16, 0) // 8 + 1 for n in shape), 128)
 
 
 def test_a_blank_image_gives_zeros():
-    assert not dense_sift(np.full((40, 40), 200, np.uint8), Descriptor()).any()
+    assert not dense_sift(np.full((40, 40), 200, np.uint8), DescriptorSettings()).any()
 
 
 def test_root_sift_is_the_square_root_at_the_same_length():
     grey = pixels("rings", 1)
-    plain, found = (dense_sift(grey, Descriptor(root=root)).astype(float) for root in (False, True))
+    plain, found = (
+        dense_sift(grey, DescriptorSettings(root=root)).astype(float) for root in (False, True)
+    )
     wanted = np.sqrt(plain / plain.sum(axis=2, keepdims=True))
     assert abs(found - wanted * np.linalg.norm(plain, axis=2, keepdims=True)).max() < 0.51

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from scipy.special import expit, logsumexp, softmax
 
-from hbow_tasks.coding import backprop, fine_tuning, hierarchy, rbm, top_down
-from hbow_tasks.coding.neighbourhood import Window
-from hbow_tasks.coding.rbm import Rbm
-from hbow_tasks.config import Layer
-from hbow_tasks.descriptors.dense_sift import dense_sift
-from hbow_tasks.errors import InputError
+from hbow.tasks.config.settings import Layer
+from hbow.tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.errors import InputError
+from hbow.tasks.rbm import backprop, rbm, top_down
+from hbow.tasks.rbm.neighbourhood import Window
+from hbow.tasks.rbm.rbm import Rbm
 from tests.differences import finite_differences
+from tests.layers import first_channel, learned_stack
 from tests.pictures import PATTERNS, pixels, small_config
 
 STACKS = [
@@ -24,19 +25,24 @@ def problem(stack, bag=1):
     shapes = [(3 * layer.span**2, 3) for layer in layers] + [(3, 4)]
     network = [Rbm(*(rng.normal(size=size) for size in (s, s[1], s[0]))) for s in shapes]
     window = Window(layers)
-    return network, window, rng.random((5 * bag, len(window.places), 3)), np.eye(4)[[0, 1, 2, 3, 1]]
+    return (
+        network,
+        window,
+        rng.random((5 * bag, len(window.positions), 3)),
+        np.eye(4)[[0, 1, 2, 3, 1]],
+    )
 
 
 @pytest.mark.parametrize(("bag", "competition"), [(1, False), (1, True), (3, True)])
 @pytest.mark.parametrize("stack", STACKS)
 def test_back_propagation_by_finite_differences(stack, bag, competition):
     network, *batch = problem(stack, bag)
-    slopes, _ = backprop.slopes(network, *batch, competition)
-    for layer, slope in zip(network, slopes, strict=True):
+    gradients, _ = backprop.gradients(network, *batch, competition)
+    for layer, gradient in zip(network, gradients, strict=True):
         wanted = finite_differences(
-            lambda: -backprop.slopes(network, *batch, competition)[1], layer
+            lambda: -backprop.gradients(network, *batch, competition)[1], layer
         )
-        for found, part in zip(slope, wanted, strict=True):
+        for found, part in zip(gradient, wanted, strict=True):
             np.testing.assert_allclose(found, part, atol=1e-7)
 
 
@@ -45,14 +51,14 @@ def test_the_loss_is_the_softmax_cross_entropy():
     logits = expit(descriptors[:, 0] @ layer.weights + layer.hidden_bias) @ top.weights
     logits += top.hidden_bias
     wanted = np.mean(logsumexp(logits, axis=1) - (logits * labels).sum(axis=1))
-    assert backprop.slopes([layer, top], window, descriptors, labels, False)[1] == pytest.approx(
+    assert backprop.gradients([layer, top], window, descriptors, labels, False)[1] == pytest.approx(
         wanted
     )
 
 
 @pytest.mark.parametrize("stack", STACKS)
 def test_top_down_learning_by_finite_differences(stack):
-    """Each update is the slope of an energy gap whose two ends are held still."""
+    """Each update is the gradient of an energy gap whose two ends are held still."""
     network, window, descriptors, labels = problem(stack)
     *layers, classifier = network
     levels = top_down.up_pass(layers, window, descriptors)
@@ -66,8 +72,8 @@ def test_top_down_learning_by_finite_differences(stack):
     guessed = softmax(imagined @ classifier.weights + classifier.hidden_bias, axis=1)
     ends.append([(1, levels[-1].codes, labels), (-1, imagined, guessed)])
 
-    slopes, _ = top_down.slopes(network, window, descriptors, labels, 0.3)
-    for layer, terms, slope in zip(network, ends, slopes, strict=True):
+    gradients, _ = top_down.gradients(network, window, descriptors, labels, 0.3)
+    for layer, terms, gradient in zip(network, ends, gradients, strict=True):
 
         def gap(layer=layer, terms=terms):
             return sum(
@@ -78,7 +84,7 @@ def test_top_down_learning_by_finite_differences(stack):
                 for share, x, z in terms
             )
 
-        for found, wanted in zip(slope, finite_differences(gap, layer), strict=True):
+        for found, wanted in zip(gradient, finite_differences(gap, layer), strict=True):
             np.testing.assert_allclose(found, wanted, atol=1e-7)
 
 
@@ -95,26 +101,25 @@ def test_adam_agrees_with_its_definition():
     rng = np.random.default_rng(0)
     ours, wanted, mean, square = Rbm(*np.zeros((3, 4))), np.zeros((3, 4)), 0, 0
     adam = backprop.Adam(ours)
-    for step, slope in enumerate(rng.normal(size=(5, 3, 4)), 1):
-        mean, square = 0.9 * mean + 0.1 * slope, 0.99 * square + 0.01 * slope**2
+    for step, gradient in enumerate(rng.normal(size=(5, 3, 4)), 1):
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.99 * square + 0.01 * gradient**2
         wanted += 0.1 * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
-        adam.step(Rbm(*slope), 0.1)
+        adam.step(Rbm(*gradient), 0.1)
     np.testing.assert_allclose(ours, wanted)
 
 
 def tuned(changes=None):
     config = small_config("sift-deep-supervised", changes)
     grids = [dense_sift(pixels(p, seed), config.descriptor) for p in PATTERNS for seed in range(6)]
-    start = []
-    for depth in range(2):
-        samples = hierarchy.sample(enumerate(grids), len(grids), start, config, 0, "cpu")
-        start.append(hierarchy.learn_layer(samples, depth, config, 0, "cpu")[0])
-    return start, *fine_tuning.fine_tune(start, grids, np.repeat(range(3), 6), config, 0, "cpu")
+    stack, labels = learned_stack(first_channel(config), grids), np.repeat(range(3), 6)
+    return stack.learned, *stack.fine_tuned(grids, labels, config.fine_tuning, 0)
 
 
 def test_fine_tuning_moves_every_layer_and_lowers_the_loss():
     start, layers, curves = tuned({"fine_tuning.backprop_samples": 20_000})
-    assert not any(np.array_equal(a.weights, b.weights) for a, b in zip(start, layers, strict=True))
+    assert not any(
+        np.array_equal(a["weights"], b["weights"]) for a, b in zip(start, layers, strict=True)
+    )
     _, loss = curves.values()
     assert loss[-1] < 0.7 * loss[0]
 

@@ -6,9 +6,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from hbow_tasks.coding import rank_targets
-from hbow_tasks.coding.activation import activate_plainly
-from hbow_tasks.coding.gpu_kernels import KERNELS
+from hbow.tasks.kernels.device import Device
+from hbow.tasks.kernels.gpu import KERNELS
+from hbow.tasks.rbm import rank_targets
 from tests.servers import program
 
 C_TYPES = {"T": "float", "float32": "float", "int32": "int"}
@@ -48,15 +48,14 @@ def test_rank_targets(values, tmp_path, axis, stride):
     assert np.array_equal(found, plain(values, 0.1))
 
 
-@pytest.mark.parametrize("rough", [False, True])
-def test_activate(values, tmp_path, rough):
+def test_activate(values, tmp_path):
     parts = values * 99 - 50, values[0], values[1]
-    found = run_on_cpu("activate" + "_roughly" * rough, tmp_path, *parts, values)
-    np.testing.assert_allclose(found, activate_plainly(*parts, False, rough), rtol=1e-5)
+    found = run_on_cpu("activate", tmp_path, *parts, values)
+    np.testing.assert_allclose(found, Device().activate(*parts, False), rtol=1e-5)
 
 
-def test_towards(values, tmp_path):
-    found = run_on_cpu("towards", tmp_path, values, values[::-1], np.float32(0.25), values)
+def test_mix(values, tmp_path):
+    found = run_on_cpu("mix", tmp_path, values, values[::-1], np.float32(0.25), values)
     np.testing.assert_allclose(found, 0.75 * values + 0.25 * values[::-1])
 
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hbow_tasks import images
-from hbow_tasks.config import Images
-from hbow_tasks.errors import InputError, UnreadableImageError
+from hbow.tasks.config.settings import Images
+from hbow.tasks.data import images
+from hbow.tasks.errors import InputError, UnreadableImageError
 from tests.formats import bad_files, encoded, variants
 from tests.pictures import pixels
 

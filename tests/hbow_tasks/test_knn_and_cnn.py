@@ -6,31 +6,35 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from sklearn.neighbors import NearestNeighbors
 
-from hbow_tasks.classify import cnn, knn
-from hbow_tasks.config import Knn
-from hbow_tasks.descriptors.grids import unpacked
-from hbow_tasks.errors import InputError
-from hbow_tasks.model.trained import Model
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.descriptors.descriptor import unpacked
+from hbow.tasks.errors import InputError
+from hbow.tasks.heads.cnn import Cnn
+from hbow.tasks.heads.head import Examples
+from hbow.tasks.heads.vote import Vote
+from hbow.tasks.model.trained import Model
 from tests.harness import fit, measure
 from tests.hbow_tasks.test_cd_vectors import plain_cd_vector, whole
+from tests.layers import first_channel
 from tests.pictures import paths_and_labels, small_config
 
 
 @pytest.mark.parametrize("whiten", [0, 5])
 def test_the_vote_is_that_of_the_nearest_regions(whiten):
-    rng, settings = np.random.default_rng(0), Knn(neighbours=3, whiten=whiten, place=0.5)
-    rows, labels = rng.normal(size=(1200, 12)).astype("f"), np.arange(1200) % 4
-    exemplars, pictures = knn.fit(rows, labels, settings), list(rng.normal(size=(9, 5, 12)))
-    search = NearestNeighbors(n_neighbors=3).fit(exemplars.points)
-    for found, picture in zip(
-        knn.Voter(exemplars, settings, 4).scores(pictures), pictures, strict=True
-    ):
-        _, nearest = search.kneighbors(knn.embed(picture, *exemplars[:2], settings))
-        np.testing.assert_allclose(
-            found, np.bincount(labels[nearest].ravel(), minlength=4) / 15, atol=1e-3
-        )
+    config = small_config("cdv-knn", {"knn.neighbours": 3, "knn.whiten": whiten, "knn.place": 0.5})
+    regions = np.random.default_rng(0).normal(size=(249, 1, 5, 12)).astype("f")
+    vote, labels = Vote(config, [], 4), np.arange(240) % 4
+    fit, scores = vote.trial(Examples(labels, len(regions), regions.__getitem__), True)
+    for found, (picture,) in zip(scores, regions[240:], strict=True):
+        distances = np.linalg.norm(vote.embed(picture)[:, None] - fit.arrays["points"], axis=2)
+        votes = labels.repeat(5)[distances.argsort(axis=1)[:, :3]]
+        np.testing.assert_allclose(found, np.bincount(votes.ravel(), minlength=4) / 15, atol=1e-3)
+
+
+def new_network(changes, coder, classes):
+    config = small_config("cd-cnn", changes)
+    return Cnn(config, [Stack(first_channel(config), [coder.arrays])], classes).new_network()
 
 
 @pytest.mark.parametrize(
@@ -38,10 +42,8 @@ def test_the_vote_is_that_of_the_nearest_regions(whiten):
 )
 @pytest.mark.parametrize("cell", [1, 2])
 def test_the_cd_layer_is_the_mean_cd_vector_of_each_cell(kind, bits, planes, cell):
-    layer = whole(bits, 2)
-    network = cnn.Network(
-        small_config("cd-cnn", {"descriptor.kind": kind, "cnn.cell": cell}), [layer], 3
-    )
+    layer = (coder := whole(bits, 2)).rbm
+    network = new_network({"descriptor.kind": kind, "cnn.cell": cell}, coder, 3)
     grids = np.random.default_rng(0).integers(0, 256, (2, 4, 4, planes * bits // 8), np.uint8)
     wanted = np.reshape(
         [plain_cd_vector(layer, v) for v in unpacked(grids, bits)],
@@ -54,8 +56,8 @@ def test_the_cd_layer_is_the_mean_cd_vector_of_each_cell(kind, bits, planes, cel
 
 @pytest.mark.parametrize("depth", [2, 3, 4, 5])
 def test_every_depth_gives_the_dense_layers_the_same_input(depth):
-    config = small_config("cd-cnn", {"cnn.depth": depth, "images.max_side": 256, "cnn.width": 32})
-    network = cnn.Network(config, [whole(8, 2)], 101)
+    changes = {"cnn.depth": depth, "images.max_side": 256, "cnn.width": 32}
+    network = new_network(changes, whole(8, 2), 101)
     assert sum(isinstance(m, torch.nn.Conv2d) for m in network.modules()) == depth
     assert network.hidden.in_features == 64 * 4 * 4
     assert network.scores(np.zeros((1, 256, 256, 1), np.uint8)).shape == (1, 101)
@@ -91,7 +93,9 @@ def test_the_cnn_model_is_plain_arrays_and_damage_is_named(data, tmp_path):
 
 
 def test_without_torch_the_preset_says_how_to_install_it(data):
-    program = "import sys; sys.modules['torch'] = None; from flows.cli import main; main()"
+    program = (
+        "import sys; sys.modules['torch'] = None; from hbow.flows.cli.main import main; main()"
+    )
     command = [sys.executable, "-c", program, "run", data, "--preset", "cd-cnn"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=data.parent)
     assert done.returncode == 2 and "pip install '.[cnn]'" in done.stderr

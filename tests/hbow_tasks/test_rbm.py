@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy.special import expit, logsumexp
 from scipy.stats import rankdata
 
-from hbow_tasks.coding import rbm, training
-from hbow_tasks.coding.rank_targets import (
+from hbow.tasks.config.settings import Layer
+from hbow.tasks.errors import InputError
+from hbow.tasks.rbm import rbm, training
+from hbow.tasks.rbm.rank_targets import (
     NEGLIGIBLE,
     joint_targets,
     selective_targets,
     sparse_targets,
 )
-from hbow_tasks.config import Layer
-from hbow_tasks.errors import InputError
 from tests.differences import finite_differences
 
 STATES = np.array(list(product([0.0, 1.0], repeat=5)))
@@ -53,7 +53,7 @@ def test_training_steps_follow_the_exact_gradient(model):
     for wanted, found in zip(exact, converged, strict=True):
         np.testing.assert_allclose(found, wanted, atol=1e-3)
     one_step, _ = rbm.contrastive_divergence(model, data, hidden, hidden)
-    a, b = (np.concatenate([part.ravel() for part in slope]) for slope in (exact, one_step))
+    a, b = (np.concatenate([part.ravel() for part in gradient]) for gradient in (exact, one_step))
     assert a @ b / np.linalg.norm(a) / np.linalg.norm(b) > 0.95
 
 
@@ -90,7 +90,7 @@ def test_the_mean_penalty_has_the_gradient_of_equation_12(model):
     wanted = finite_differences(
         lambda: -((0.1 - rbm.encode(model, data).mean(0)) ** 2).sum(), model
     )
-    found = rbm.statistics(data, rbm.mean_penalty_slope(rbm.encode(model, data), 0.1), 1 / 3)
+    found = rbm.statistics(data, rbm.mean_penalty_gradient(rbm.encode(model, data), 0.1), 1 / 3)
     np.testing.assert_allclose(found.weights, wanted[0], atol=1e-7)
     np.testing.assert_allclose(found.hidden_bias, wanted[1], atol=1e-7)
 
@@ -136,28 +136,6 @@ def test_training_lowers_the_error(samples, regulariser):
     assert curve[-1] < (0.8 if regulariser == "mean" else 0.7) * curve[0]
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        *({"regulariser": name} for name in ["joint", "sparse", "selective", "mean", "none"]),
-        {"sparsity": 0.4},  # more targets than a half has units
-        {"gibbs_steps": 3, "epochs": 2, "weight_decay": 0.01, "centring": False},
-        {"clip": 0.01},
-    ],
-)
-def test_halves_learn_what_the_whole_does_and_a_spare_core_changes_nothing(monkeypatch, settings):
-    data = np.random.default_rng(0).random((600, 128), np.float32)
-    layer = Layer(codewords=521, learning_rate=0.1, **settings)
-    (alone, curve), (shared, same) = (training.train(data, 1, layer, 0, s) for s in (False, True))
-    monkeypatch.setattr(training, "FEWEST_HALVED", np.inf)
-    whole, whole_curve = training.train(data, 1, layer, 0)
-    unmoved, _ = training.train(data, 1, layer.model_copy(update={"learning_rate": 1e-20}), 0)
-    assert curve == same == pytest.approx(whole_curve, rel=1e-4)
-    for one, two, wanted, start in zip(alone, shared, whole, unmoved, strict=True):
-        assert np.array_equal(one, two)
-        assert np.linalg.norm(one - wanted) < 0.01 * np.linalg.norm(wanted - start)
-
-
 def test_regularisers_make_codes_sparser(samples):
     def mean_code(regulariser):
         layer = Layer(codewords=40, epochs=30, learning_rate=0.5, regulariser=regulariser)
@@ -167,12 +145,12 @@ def test_regularisers_make_codes_sparser(samples):
 
 
 @pytest.mark.parametrize("rate", [1e6, 1e38])
-@pytest.mark.parametrize(("codewords", "spare_core"), [(8, False), (2048, False), (2048, True)])
+@pytest.mark.parametrize("codewords", [8, 2048])
 @pytest.mark.filterwarnings("error")
-def test_divergence_stops_with_the_cause(samples, rate, codewords, spare_core):
+def test_divergence_stops_with_the_cause(samples, rate, codewords):
     layer = Layer(codewords=codewords, learning_rate=rate)
     with pytest.raises(InputError, match=r"diverged.*learning_rate"):
-        training.train(samples, 1 / 255, layer, 0, spare_core)
+        training.train(samples, 1 / 255, layer, 0)
 
 
 def test_clipping_tames_a_high_rate_and_a_wrecked_layer_is_refused():

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hbow_tasks import splits
+from hbow.tasks.data import splits
 
 # Few digests, so that copies within and across classes are common.
 IMAGES = st.lists(st.tuples(st.integers(0, 25).map(str), st.integers(0, 2)), min_size=4)

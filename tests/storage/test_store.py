@@ -4,12 +4,12 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from storage import files, tables, upkeep
-from storage import store as store_module
-from storage.errors import DamagedError, StoreError
-from storage.schema import Entry, Kind
-from storage.store import Store
-from storage.tables import Table
+from hbow.storage import files, tables, upkeep
+from hbow.storage import store as store_module
+from hbow.storage.errors import DamagedError, StoreError
+from hbow.storage.schema import Entry, Kind
+from hbow.storage.store import Store
+from hbow.storage.tables import Table
 
 ENTRY = Entry(Kind.TRIAL, "group", "name")
 ZEROS = np.zeros((3000, 1000), np.uint8)  # two chunks
@@ -106,6 +106,6 @@ def table(tmp_path_factory):
 @given(st.lists(st.integers(0, 29).map(str)))
 def test_a_table_gives_any_images_in_any_order(table, names):
     arrays, index = table
-    found = dict(tables.read([index[name].place for name in names]))
+    found = dict(tables.read([index[name].location for name in names]))
     np.testing.assert_equal(found, {i: arrays[name] for i, name in enumerate(names)})
     assert index["bad"].note == {"reason": "why"}

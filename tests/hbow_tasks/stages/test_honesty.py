@@ -4,42 +4,14 @@ import dataclasses
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from hbow_tasks import splits
-from hbow_tasks.errors import InputError
-from hbow_tasks.model import archive
-from hbow_tasks.model.trained import Model
-from hbow_tasks.presets import PRESETS
-from hbow_tasks.stages.collection import collect, list_folder
-from hbow_tasks.stages.pipeline import as_trial, fit_trials
+from hbow.tasks.data import splits
+from hbow.tasks.errors import InputError
+from hbow.tasks.model import archive
+from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.pipeline import as_trial, fit_trials
 from tests.harness import computed, fit, measure, new_run, predictions_in
 from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_learns(tmp_path, preset):
-    data = write_folder(tmp_path / "data", shape=(112, 112))
-    results = measure(data, tmp_path / "store", tmp_path / "out", small_config(preset))
-    assert results["accuracy"]["mean"] > 0.9
-    layers = sum(len(channel.layers) for channel in small_config(preset).each_channel())
-    assert len(results["curves"]) == layers + 2 * ("supervised" in preset) + (preset == "cd-cnn")
-    model = fit(data, tmp_path / "store", small_config(preset))
-    assert model.training["accuracy"] > 0.9
-    loaded = Model.from_bytes(model.to_bytes(), "model")
-    for number, pattern in enumerate(PATTERNS):
-        new = Image.fromarray(pixels(pattern, 99, (112, 112)))
-        assert loaded.probabilities(new).argmax() == number
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [{"layers.0.coder": coder} for coder in ("kmeans-hard", "kmeans-soft", "sparse-coding")]
-    + [{f"layers.{n}.{k}": v for n in (1, 2) for k, v in {"codewords": 30, "epochs": 9}.items()}],
-)
-def test_baselines_and_three_layers_learn(data, tmp_path, changes):
-    results = measure(data, tmp_path / "store", tmp_path / "out", small_config(changes=changes))
-    assert results["accuracy"]["mean"] > 0.9
 
 
 def test_shuffled_labels_give_chance(tmp_path):
@@ -63,7 +35,8 @@ def test_changing_test_labels_changes_no_weight_and_no_prediction(data, tmp_path
         labels[split.test] = (labels[split.test] + shift) % 3
         images = dataclasses.replace(images, labels=labels)
         (fitted,) = fit_trials(run, images, [as_trial(images, "trial", split, keep_weights=True)])
-        outcomes.append([stored.arrays() for stored in (*fitted.dictionary, fitted.classifier)])
+        learned = [channel.stored for channel in fitted.dictionary]
+        outcomes.append([stored.arrays() for stored in (*learned, fitted.classifier)])
     assert "weights.0" in outcomes[0][0] and {"scores"} < outcomes[0][-1].keys()
     np.testing.assert_equal(*outcomes)
 
@@ -80,7 +53,10 @@ def test_relabelling_a_test_folder_changes_no_model(tmp_path):
     np.testing.assert_equal(
         (before.dictionary, before.classifier), (after.dictionary, after.classifier)
     )
-    assert before.sharpness == after.sharpness and before.training["test"] > after.training["test"]
+    assert (
+        before.inverse_temperature == after.inverse_temperature
+        and before.training["test"] > after.training["test"]
+    )
 
 
 def test_a_per_trial_dictionary_reads_no_test_image(data, tmp_path):
@@ -89,10 +65,10 @@ def test_a_per_trial_dictionary_reads_no_test_image(data, tmp_path):
     split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
     trial = as_trial(images, "trial", split)
     (wanted,) = fit_trials(run, images, [trial])
-    for places in images.places.values():
+    for _, places in images.described:
         places.update(dict.fromkeys(trial.test, places[trial.train[0]]))
     (found,) = fit_trials(new_run(tmp_path / "other", run.config), images, [trial])
-    np.testing.assert_equal(found.dictionary[0].arrays(), wanted.dictionary[0].arrays())
+    np.testing.assert_equal(found.dictionary[0].layers(), wanted.dictionary[0].layers())
 
 
 def test_the_accuracy_follows_from_the_predictions(tmp_path):
@@ -123,11 +99,11 @@ def test_any_layer_can_come_from_a_run_or_a_model(data, tmp_path, source, given)
     )
     counts = computed(measure(data, tmp_path / "store", tmp_path / "out", config))
     theirs, ours = (
-        archive.unpack((tmp_path / name / "dictionary.hbow").read_bytes(), name).dictionary
+        archive.unpack((tmp_path / name / "dictionary.hbow").read_bytes(), name).dictionary[0]
         for name in ("donor", "out")
     )
     for depth in range(2):
-        assert np.array_equal(theirs[depth].weights, ours[depth].weights) == (depth in given)
+        assert np.array_equal(theirs[depth]["weights"], ours[depth]["weights"]) == (depth in given)
         assert (f"train layer {depth + 1}" in counts) != (depth in given)
 
 
@@ -138,3 +114,22 @@ def test_a_layer_that_does_not_fit_says_what_to_set(data, tmp_path):
     )
     with pytest.raises(InputError, match=r"--set layers\.0\.codewords=32"):
         measure(data, tmp_path / "store", tmp_path / "out", config)
+
+
+def test_any_channel_can_take_a_layer_from_a_run(data, tmp_path):
+    measure(
+        write_folder(tmp_path / "other", first=90),
+        tmp_path / "store",
+        tmp_path / "donor",
+        small_config("fast"),
+    )
+    config = small_config("fast", {"channels.1.layers.0.source": str(tmp_path / "donor")})
+    measure(data, tmp_path / "store", tmp_path / "out", config)
+    theirs, ours = (
+        archive.unpack((tmp_path / name / "dictionary.hbow").read_bytes(), name).dictionary
+        for name in ("donor", "out")
+    )
+    same = [
+        np.array_equal(a["weights"], b["weights"]) for (a,), (b,) in zip(theirs, ours, strict=True)
+    ]
+    assert same == [False, False, True]

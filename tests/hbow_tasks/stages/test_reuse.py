@@ -3,14 +3,19 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import pytest
+from PIL import ImageFile
 
-from hbow_tasks.errors import InputError
-from hbow_tasks.stages import gram, scan
-from hbow_tasks.stages.describe import describe, descriptor_key
-from storage import upkeep
-from storage.store import Store
+from hbow.storage import upkeep
+from hbow.storage.store import Store
+from hbow.tasks.config.settings import DescriptorSettings, Images
+from hbow.tasks.data import listing
+from hbow.tasks.errors import InputError
+from hbow.tasks.heads.svm import Svm
+from hbow.tasks.stages import gram
+from hbow.tasks.stages.describe import Describe, describe
 from tests.harness import computed, measure, new_run, predictions_in
 from tests.pictures import pixels, save, small_config, write_folder
 
@@ -59,7 +64,7 @@ def test_a_setting_recomputes_only_what_reads_it(again, change, stages):
         ("fast", {"channels.0.weight": 9}, {"trials"}),
         ("fast", {"channels.1.pooling.overlap": 1}, {"encode", "gram", "trials"}),
         ("cdv-knn", {"knn.neighbours": 2}, {"trials"}),
-        ("cdv-knn", {"regions.count": 2}, {"regions", "encode", "trials"}),
+        ("cdv-knn", {"regions.count": 2}, {"describe", "encode", "trials"}),
         ("cd-cnn", {}, set()),
         ("cd-cnn", {"cnn.epochs": 2}, {"trials"}),
     ],
@@ -90,7 +95,7 @@ def test_a_changed_image_is_never_served_stale(again, data):
 
 def test_a_file_that_changes_during_the_run_is_not_stored_under_its_old_key(data, tmp_path):
     path, run = data / "rings/0.png", new_run(tmp_path / "store")
-    file, original = scan.with_key(scan.File(str(path), 0)), path.read_bytes()
+    file, original = listing.with_key(listing.File(str(path), 0)), path.read_bytes()
     save(path, pixels("across", 77))
     assert describe(run, [file]) == ["changed while the run was reading it"]
     path.write_bytes(original)
@@ -167,7 +172,31 @@ def test_no_diverged_weights_are_stored(again, tmp_path):
     assert not (tmp_path / "store/dictionary").exists()
 
 
-def test_added_settings_leave_the_keys_of_earlier_stores_alone():
-    config = small_config()
-    assert descriptor_key(config) == "db1fd465dc98c6e0c330b2260d0a9fc9"
-    assert list(config.pooling.identity()) == ["competition", "grids"]
+def test_a_new_setting_leaves_keys_alone_until_it_is_changed():
+    class Later(Images):
+        novelty: int = 0
+
+    keys = [
+        Describe(size, DescriptorSettings()).key for size in (Images(), Later(), Later(novelty=1))
+    ]
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_a_stage_cannot_read_a_setting_that_its_key_leaves_out(again, monkeypatch):
+    monkeypatch.setattr(Svm, "sections", ())
+    with pytest.raises(AttributeError, match="svm"):
+        again()
+
+
+def test_lack_of_memory_is_never_stored_as_a_fact_about_a_picture(again, monkeypatch):
+    for error in (MemoryError(), OSError("out of memory error when reading image file")):
+        with monkeypatch.context() as patch, pytest.raises(MemoryError):
+            patch.setattr(ImageFile.ImageFile, "load", mock.Mock(side_effect=error))
+            again()
+    assert again() == again(store="other")
+
+
+def test_a_kept_dictionary_is_reported_as_kept(data, tmp_path):
+    for keep in (False, True):
+        results = measure(data, tmp_path / "store", tmp_path / "out", keep=keep)
+        assert ("kept from the first run" in results["protocol"]["dictionary"]) == keep

@@ -1,0 +1,52 @@
+"""`hbow explain`."""
+
+import io
+from pathlib import PurePosixPath
+
+import click
+
+from hbow.flows.cli.terminal import plain
+from hbow.tasks.errors import InputError, UnreadableImageError
+
+SIDE = 600
+
+
+@click.command()
+@click.argument("model")
+@click.argument("image")
+@click.option("--label", metavar="CLASS", help="The class to explain [the model's answer].")
+@click.option("--out", metavar="FILE", help="The PNG to write [IMAGE's name with -explained.png].")
+def explain(model: str, image: str, label: str | None, out: str | None) -> None:
+    """Draw the places of IMAGE that drove the model's answer.
+
+    Red speaks for the class and blue against it.
+    """
+    from hbow.flows.request import check_writable, checked_location
+    from hbow.storage import files
+    from hbow.tasks.config.reader import nearest
+    from hbow.tasks.model import explanation
+    from hbow.tasks.report.heat import overlay
+    from hbow.tasks.stages import prediction
+
+    out = checked_location(out or f"{PurePosixPath(image).stem}-explained.png")
+    check_writable(out, "--out", folder=False)
+    if out in (checked_location(model), checked_location(image)):
+        raise InputError(f"--out would overwrite {out}; give another file.")
+    trained = prediction.load_model(model)
+    explanation.check_explainable(trained)
+    names = list(map(str, trained.classes))
+    if label is not None and label not in names:
+        raise InputError(
+            f"The model has no class '{label}'; the nearest is '{nearest(label, names)}'."
+        )
+    try:
+        picture = prediction.one_file(image).image(trained.config.images.max_side)
+    except UnreadableImageError as error:
+        raise InputError(f"Cannot use {image} ({error}); give one picture.") from None
+    probabilities = trained.probabilities(picture)
+    chosen = int(probabilities.argmax()) if label is None else names.index(label)
+    content = io.BytesIO()
+    overlay(picture, explanation.heat_map(trained, picture, chosen), SIDE).save(content, "PNG")
+    files.write(out, content.getvalue())
+    print(f"{plain(names[chosen])} {probabilities[chosen]:.1%}")
+    print(f"Heat map: {plain(out)}")

@@ -1,0 +1,19 @@
+"""`hbow run`."""
+
+from typing import Any
+
+import click
+
+from hbow.flows.cli import options
+from hbow.flows.cli.learning import learn
+
+
+@click.command()
+@click.argument("data")
+@options.pipeline
+@options.protocol
+@options.out()
+@options.where
+def run(**given: Any) -> None:
+    """Measure a pipeline's accuracy on DATA, and write a report."""
+    learn(**given)

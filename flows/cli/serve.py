@@ -1,0 +1,40 @@
+"""`hbow serve`."""
+
+from typing import Any
+
+import click
+
+from hbow.flows.cli import options
+from hbow.flows.cli.learning import checked_request
+from hbow.tasks.errors import InputError
+
+
+@click.command()
+@click.argument("data")
+@click.option("--cron", required=True, metavar="EXPR", help="When, in UTC, as in '0 2 * * *'.")
+@click.option("--model", metavar="FILE", help="Also publish a fresh model here after each run.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="Of the UI, when no Prefect server is configured [any free one].",
+)
+@options.pipeline
+@options.protocol
+@options.out()
+@options.where
+def serve(cron: str, port: int, **given: Any) -> None:
+    """Run on a schedule, each time into a new folder under --out."""
+    request = checked_request(**given)
+    from prefect.schedules import Cron
+
+    try:
+        Cron(cron)
+    except ValueError:
+        raise InputError(
+            f"'{cron}' is not a cron expression; '0 2 * * *' is 02:00 daily."
+        ) from None
+    from hbow.flows import schedule
+
+    schedule.serve(request, cron, port)

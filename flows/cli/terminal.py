@@ -1,0 +1,15 @@
+"""Text for a terminal."""
+
+import unicodedata
+from collections.abc import Sequence
+
+
+def plain(text: object) -> str:
+    """A name must not move the cursor or start a new line."""
+    return "".join(repr(c)[1:-1] if unicodedata.category(c) == "Cc" else c for c in str(text))
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    from tabulate import tabulate
+
+    print(tabulate([map(plain, row) for row in rows], tablefmt="plain", disable_numparse=True))

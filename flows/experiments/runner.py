@@ -1,0 +1,102 @@
+"""Carrying experiments out. The store holds what is finished, so a repeat resumes."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import get_args
+
+from hbow.flows.experiments.design import Cell, Measure, Setup, Timing
+from hbow.flows.experiments.timing import stage_times
+from hbow.flows.request import Pipeline, Request, Where
+from hbow.flows.runtime import preflight
+from hbow.flows.runtime.progress import say
+from hbow.tasks.errors import UnreadableImageError
+from hbow.tasks.heads import HEADS
+from hbow.tasks.stages.collection import list_folder
+
+TIMED_PICTURES = 200
+
+
+@dataclass
+class ExperimentRunner:
+    folders: Mapping[str, str]
+    out: str
+    where: Where
+    trials: int | None
+    settings: Sequence[str]
+    seed: int | None
+    done: dict[Setup, list[dict[str, float]]] = field(default_factory=dict)
+    timed: dict[Setup, dict[str, float]] = field(default_factory=dict)
+
+    def missing_package(self, setup: Setup) -> str | None:
+        return HEADS[Pipeline(preset=setup.preset).resolve().classifier].missing_package()
+
+    def can_run(self, setup: Setup) -> bool:
+        if self.missing_package(setup):
+            return False
+        return setup.protocol.data in self.folders and (
+            not setup.donor or self.can_run(setup.donor)
+        )
+
+    def check(self, cells: Sequence[Cell]) -> None:
+        """Before any server starts: every config, and each data set once."""
+        runnable = [cell.setup._replace(given=0) for cell in cells if self.can_run(cell.setup)]
+        for setup in runnable:
+            self._request(setup).pipeline.resolve()
+        for setup in {setup.protocol: setup for setup in runnable}.values():
+            preflight.check(self._request(setup))
+
+    def measure(self, cell: Cell, scheduler: str) -> list[float]:
+        """Each trial's figure; none if a data set, or torch, is missing."""
+        if not self.can_run(cell.setup):
+            return []
+        figures, base = self._figures(cell.setup, cell.measure, scheduler), cell.less or cell.over
+        if not base:
+            return figures
+        pairs = zip(figures, self._figures(base, cell.measure, scheduler), strict=False)
+        return [ours - other if cell.less else 100 * (ours / other - 1) for ours, other in pairs]
+
+    def _figures(self, setup: Setup, measure: Measure, scheduler: str) -> list[float]:
+        if measure in get_args(Timing):
+            return [self._times(setup)[measure]]
+        return [100 * trial[measure] for trial in self._trials(setup, scheduler)]
+
+    def _trials(self, setup: Setup, scheduler: str) -> list[dict[str, float]]:
+        from hbow.flows.pipeline import categorise
+
+        if setup not in self.done:
+            if setup.donor:
+                self._trials(setup.donor, scheduler)
+            say(f"\n{setup.protocol.title}: {setup.preset} {' '.join(setup.settings)}")
+            self.done[setup] = (categorise(self._request(setup), scheduler).results or {})["trials"]
+        return self.done[setup]
+
+    def _times(self, setup: Setup) -> dict[str, float]:
+        if setup not in self.timed:
+            request = self._request(setup)
+            config, pictures = request.pipeline.resolve(), []
+            listing = list_folder(request.data, request.outputs).without(request.leave_out)
+            for image in listing.images[:: -(-len(listing.images) // TIMED_PICTURES)]:
+                with suppress(UnreadableImageError):  # the runs name such files
+                    pictures.append(listing.files[image.path].image(config.images.max_side))
+            classes = len({image.label for image in listing.images})
+            self.timed[setup] = stage_times(config, pictures, classes)
+        return self.timed[setup]
+
+    def _request(self, setup: Setup) -> Request:
+        sources = [
+            f"layers.{depth}.source={self.out}/runs/{setup.donor.folder}"
+            for depth in range(setup.given)
+            if setup.donor
+        ]
+        settings = [*setup.settings, *sources, *self.settings]
+        return Request(
+            data=self.folders[setup.protocol.data],
+            pipeline=Pipeline(preset=setup.preset, settings=settings, seed=self.seed),
+            where=self.where,
+            out=f"{self.out}/runs/{setup.folder}",
+            train_per_class=setup.protocol.per_class,
+            at_most=setup.protocol.at_most,
+            leave_out=list(setup.protocol.leave_out),
+            trials=self.trials or setup.trials,
+        )

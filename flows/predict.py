@@ -1,0 +1,84 @@
+"""`hbow predict --scheduler`: a very large folder through the cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from functools import partial
+from hashlib import sha256
+from itertools import chain, islice
+from typing import NamedTuple
+
+import numpy as np
+from prefect import flow
+from prefect.settings import get_current_settings
+
+from hbow.flows.runtime import cluster
+from hbow.flows.runtime.fan_out import fan_out
+from hbow.storage.schema import Entry, Kind
+from hbow.storage.store import Store, Stored
+from hbow.tasks.data.listing import File
+from hbow.tasks.model.trained import Model
+from hbow.tasks.stages.prediction import Answer, Request, answer
+from hbow.tasks.stages.run import Job, Run
+
+SHARDS_A_WAVE = 64  # bounds what the client holds
+
+
+class Batch(NamedTuple):
+    model: Model
+    requests: Iterator[Request]
+    top_k: int
+    threshold: float
+    emit: Callable[[Answer], None]
+
+
+# Prefect copies a flow's parameters, and all that its body names, into every task. A stream
+# cannot be copied.
+_batch: ContextVar[Batch] = ContextVar("batch")
+
+
+def predict_on_cluster(batch: Batch, store: str, scheduler: str) -> None:
+    _batch.set(batch)
+    _predict(store, scheduler)
+
+
+@flow(name="hbow-predict", flow_run_name="predict", persist_result=False)
+def _predict(store: str, scheduler: str) -> None:
+    _answer_batch(store, scheduler)
+
+
+def _answer_batch(store: str, scheduler: str) -> None:
+    model, requests, top_k, threshold, emit = _batch.get()
+    with fan_out(scheduler, "cpu") as executor:
+        run = Run(Store.open(store), model.config, executor, "predict")
+        stored = _share(run, model)
+        with run.stage("predict") as tally:
+            while wave := list(islice(requests, SHARDS_A_WAVE * model.config.shard_images)):
+                found = [(path, file) for path, file in wave if isinstance(file, File)]
+                api_url = str(get_current_settings().api.url)
+                samples = {path: file.url for path, file in found[:1] + found[-1:]}
+                cluster.check_workers(executor.client, api_url, run.store.url, samples)
+                jobs = [
+                    Job(
+                        f"predict {len(part)} images",
+                        partial(_shard, stored, part, top_k, threshold),
+                    )
+                    for part in run.shards(wave)
+                ]
+                for each in chain.from_iterable(run.compute(tally, jobs)):
+                    emit(each)
+        run.record(finished=True)
+
+
+def _share(run: Run, model: Model) -> Stored:
+    content = model.to_bytes()
+    entry = Entry(Kind.MODEL, "shared", sha256(content).hexdigest()[:32])
+    run.used.add(entry)
+    run.store.discard_if_damaged(entry)
+    if not run.store.find(entry):
+        run.store.write(entry, {"content": np.frombuffer(content, np.uint8)})
+    return run.store.get(entry)
+
+
+def _shard(stored: Stored, part: Sequence[Request], top_k: int, threshold: float) -> list[Answer]:
+    model = Model.from_bytes(stored.read("content").tobytes(), stored.entry.path)
+    return [answer(model, request, top_k, threshold) for request in part]

@@ -1,0 +1,163 @@
+"""The Prefect server: the configured one, or one on loopback for the length of a command.
+
+Prefect's own temporary server does not suit dask: each worker would start another.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, NamedTuple
+from urllib.parse import urlsplit
+
+import certifi
+import httpx
+import locket
+from prefect.settings import (
+    PREFECT_API_SSL_CERT_FILE,
+    PREFECT_API_URL,
+    get_current_settings,
+    temporary_settings,
+)
+
+from hbow.tasks.errors import HbowError, InputError
+
+START_SECONDS = 180
+FLUSH_SECONDS = 1  # Prefect rounds it down to a whole number, and at 0 its server spins
+DELIVERY_SECONDS = 0.4  # for the last events to reach the recorder, which flushes as it stops
+
+
+class Server(NamedTuple):
+    api_url: str
+    wait: Callable[[], None]  # returns once it answers, so that other start-up can overlap
+
+    @property
+    def address(self) -> str:
+        parts = urlsplit(self.api_url)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+@contextmanager
+def prefect_server(ui_port: int | None = None) -> Iterator[Server]:
+    """Only a server with a `ui_port` serves the UI; 0 takes any free port."""
+    settings = get_current_settings()
+    if url := settings.api.url:
+        server = Server(url, lambda: None)
+        if problem := unreachable(url):
+            raise InputError(
+                f"The Prefect server at {server.address} does not answer ({problem}); start it, "
+                "or unset PREFECT_API_URL."
+            )
+        yield server
+        return
+
+    settings.home.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack, ExitStack() as starting:
+        # Two servers that create one database at the same moment break each other.
+        starting.enter_context(locket.lock_file(settings.home / "hbow-start.lock"))
+        log = stack.enter_context(tempfile.TemporaryFile())
+        process, url = _launch(ui_port, log)
+        stack.callback(_stop, process)
+
+        def wait() -> None:
+            _wait_until_up(process, url, log)
+            starting.close()
+
+        with temporary_settings({PREFECT_API_URL: url}):
+            yield Server(url, wait)
+
+
+@contextmanager
+def few_certificates(server: Server) -> Iterator[None]:
+    """Prefect parses every root certificate twice a task, for 0.15 s, even to speak plain HTTP."""
+    if not server.api_url.startswith("http://"):
+        yield
+        return
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    with tempfile.NamedTemporaryFile("w", suffix=".pem") as file:
+        print(first + end, file=file, flush=True)
+        with temporary_settings({PREFECT_API_SSL_CERT_FILE: file.name}):
+            yield
+
+
+def unreachable(api_url: str, timeout: float = 10) -> str | None:
+    """Why the server does not answer; None if it does."""
+    verify = not get_current_settings().api.tls_insecure_skip_verify
+    local = urlsplit(api_url).hostname == "127.0.0.1"
+    try:
+        httpx.get(f"{api_url}/health", timeout=timeout, verify=verify, trust_env=not local)
+    except httpx.HTTPError as error:
+        return str(error) or type(error).__name__
+    return None
+
+
+def drain() -> None:
+    """Send this process's waiting logs and events, which a stopped server would lose."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=10)
+    EventsWorker.drain_all(timeout=10)
+
+
+def _launch(ui_port: int | None, log: IO[bytes]) -> tuple["subprocess.Popen[bytes]", str]:
+    try:
+        listener = socket.create_server(("127.0.0.1", ui_port or 0))
+    except OSError as error:
+        raise InputError(f"Port {ui_port} is not free ({error}); give another --port.") from None
+    with listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+        with_ui = str(ui_port is not None)
+        environment = {
+            "PREFECT_SERVER_UI_ENABLED": with_ui,
+            "PREFECT_SERVER_UI_API_URL": "/api",
+            # By default it writes into its own package, which may be read-only.
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(get_current_settings().home / "hbow-ui"),
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+            # Its default lets any web page that the user opens call this server.
+            "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": url.removesuffix("/api"),
+            "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+            "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
+        }
+        process = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "hbow.flows.runtime.server_process",
+                str(listener.fileno()),
+            ],
+            env=environment | dict(os.environ),
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # Ctrl-C must not stop it before the run has said so
+        )
+    return process, url
+
+
+def _wait_until_up(process: "subprocess.Popen[bytes]", url: str, log: IO[bytes]) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while unreachable(url):
+        if process.poll() is not None or time.monotonic() > deadline:
+            log.seek(0)
+            last = log.read().decode(errors="replace").strip().splitlines()[-3:]
+            raise HbowError(f"The Prefect server did not start: {' '.join(last) or 'timed out'}")
+        time.sleep(0.1)
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    try:
+        drain()
+        time.sleep(DELIVERY_SECONDS)
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=12)
+    finally:
+        process.kill()
+        process.wait()

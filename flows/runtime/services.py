@@ -1,0 +1,28 @@
+"""Everything that a flow needs, started together and stopped whatever happens."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from hbow.flows.request import Where
+from hbow.flows.runtime.progress import say
+from hbow.flows.runtime.worker_start import begin_importing, quieten_prefect, set_numba_up
+
+
+@contextmanager
+def services(where: Where) -> Iterator[str]:
+    """Yields the dask scheduler's address."""
+    quieten_prefect()
+    say("Starting Prefect and dask…")
+    if not where.scheduler:
+        begin_importing()
+    from hbow.flows.runtime.prefect_server import few_certificates, prefect_server
+
+    with prefect_server() as server, nullcontext() if where.scheduler else few_certificates(server):
+        from hbow.flows import pipeline  # noqa: F401  # seconds that the server needs anyway
+        from hbow.flows.runtime import cluster
+
+        set_numba_up()  # for the report, while the workers are still importing
+        with cluster.connect(where) as client:
+            cluster.choose_device(client, where.device)
+            server.wait()
+            yield client.scheduler.address

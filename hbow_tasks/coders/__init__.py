@@ -1,0 +1,15 @@
+"""The coders, by the name that `layers.N.coder` gives."""
+
+from hbow.tasks.coders.baselines import HardKMeans, SoftKMeans, SparseCoding
+from hbow.tasks.coders.coder import Coder
+from hbow.tasks.coders.gradients import CdVectors, Residuals
+from hbow.tasks.coders.hidden_units import HiddenUnits
+
+CODERS: dict[str, type[Coder]] = {
+    "rbm": HiddenUnits,
+    "cd": CdVectors,
+    "residual": Residuals,
+    "kmeans-hard": HardKMeans,
+    "kmeans-soft": SoftKMeans,
+    "sparse-coding": SparseCoding,
+}

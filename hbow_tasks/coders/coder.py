@@ -1,0 +1,105 @@
+"""What a coder is. It must learn and code; max pooling and its explanation come from here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hbow.tasks import pooling
+from hbow.tasks.config.settings import Layer, Pooling
+from hbow.tasks.descriptors.descriptor import Vectors
+from hbow.tasks.kernels import CPU, Array, Device
+from hbow.tasks.rbm.neighbourhood import aggregate, shape_above
+from hbow.tasks.rbm.rbm import Rbm
+
+Arrays = dict[str, np.ndarray]  # what one layer has learned, by name
+
+
+class Coder(ABC):
+    """One layer: it learns from vectors of bytes, and codes them."""
+
+    stackable = False  # its codes lie between 0 and 1, and a layer above may read them
+    tunable = False  # its arrays hold an RBM, which labels can tune
+    signed = False  # its pooled codes may be negative
+    on_any_device = False  # it codes cupy arrays too
+    most_inputs = 65_536  # int32 holds a sum of this many products of bytes
+
+    def __init__(self, layer: Layer, below: Vectors, top: bool) -> None:
+        self.layer, self.below, self.top = layer, below, top
+        self.inputs, self.length = below.length * layer.span**2, layer.codewords
+
+    def problem(self) -> str | None:
+        """Why this layer cannot stand here, and the fix."""
+        if self.below.binary:
+            return (
+                "reads a binary descriptor, which takes one layer, with the coder 'cd' and a pool, "
+                "span, gap and stride of 1; start from the preset cdv-knn"
+            )
+        if not (self.top or self.stackable):
+            return "has a layer above it, so it needs the coder 'rbm'"
+        if self.inputs > self.most_inputs:
+            return f"has over {self.most_inputs} inputs; lower its span or the codewords below it"
+        return None
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of the arrays that `learn` returns."""
+        inputs, words = self.inputs, self.layer.codewords
+        return {"weights": (inputs, words), "hidden_bias": (words,), "visible_bias": (inputs,)}
+
+    @abstractmethod
+    def learn(self, samples: np.ndarray, seed: int, device: Device) -> tuple[Arrays, list[float]]:
+        """From (count, inputs) uint8: the arrays, and the curve of an error, which may be empty."""
+
+    def from_rbm(self, learned: Rbm, samples: np.ndarray) -> Arrays:
+        """The arrays that go with a trained or tuned RBM, given some of its inputs."""
+        return learned._asdict()
+
+    def load(self, arrays: Arrays, device: Device = CPU) -> None:
+        self.device, self.arrays = device, {n: device.xp.asarray(a) for n, a in arrays.items()}
+
+    @abstractmethod
+    def codes(self, inputs: Array) -> Array:
+        """(rows, inputs) uint8 -> (rows, length) float32."""
+
+    def blocks(self, inputs: Array) -> Iterator[Array]:
+        """Runs of rows of a size that suits the device."""
+        rows = self.device.rows_at_once(4 * self.length + self.inputs)
+        return (inputs[start : start + rows] for start in range(0, len(inputs), rows))
+
+    def rows(self, grids: Sequence[Array]) -> Array:
+        """(positions, inputs): what the layer reads at each position above these grids."""
+        rows = [aggregate(grid, self.layer).reshape(-1, self.inputs) for grid in grids]
+        return rows[0] if len(rows) == 1 else self.device.xp.concatenate(rows)
+
+    def max_into(self, pooled: Array, cells: Array, inputs: Array, competition: bool) -> None:
+        """Raise pooled[cells[i]] to the code of inputs[i], of unit length with `competition`."""
+        codes = self.codes(inputs)
+        self.device.max_into(pooled, cells, self.device.unit_rows(codes) if competition else codes)
+
+    def pool(self, grids: Sequence[Array], settings: Pooling) -> Array:
+        """(pictures, cells × length): the largest code among the positions of each cell."""
+        xp, side = self.device.xp, pooling.finest_side(settings)
+        own = (pooling.finest_cells(*shape_above(grid, self.layer), side) for grid in grids)
+        cells = xp.asarray(np.concatenate([i * side**2 + each for i, each in enumerate(own)]))
+        finest = xp.zeros((len(grids) * side**2, self.length), np.float32)
+        for block in self.blocks(self.rows(grids)):
+            self.max_into(finest, cells[: len(block)], block, settings.competition)
+            cells = cells[len(block) :]
+        return pooling.pyramid(finest.reshape(len(grids), side**2, -1), settings)
+
+    def attribute(
+        self, grid: np.ndarray, windows: np.ndarray, amounts: np.ndarray, settings: Pooling
+    ) -> np.ndarray:
+        """Give (cells, length) amounts back to the positions that won each pooled number.
+
+        `windows` are the (cells, positions) weights of the pooling. Returns (positions,).
+        """
+        codes = np.concatenate([self.codes(block) for block in self.blocks(self.rows([grid]))])
+        codes, totals = (
+            CPU.unit_rows(codes) if settings.competition else codes,
+            np.zeros(len(codes)),
+        )
+        for window, own in zip(windows, amounts, strict=True):
+            if len(inside := np.flatnonzero(window)):
+                np.add.at(totals, inside[(window[inside] * codes[inside].T).argmax(axis=1)], own)
+        return totals

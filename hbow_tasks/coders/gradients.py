@@ -1,0 +1,211 @@
+"""An RBM's gradient as the code of an input (Sobczak et al.), and a normalised kind of it.
+
+Either is a sum of outer products of a hidden and a visible factor. Keeping to the factors, a long
+code is shortened, and summed over a region, without ever being written out.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hbow.tasks import pooling
+from hbow.tasks.coders import cd_table
+from hbow.tasks.coders.coder import Arrays, Coder
+from hbow.tasks.config.settings import Layer, Pooling
+from hbow.tasks.descriptors.descriptor import Vectors, every_code, numbered, unpacked
+from hbow.tasks.kernels import CPU, Array, Device
+from hbow.tasks.kernels.device import Factors
+from hbow.tasks.rbm import rbm, training
+from hbow.tasks.rbm.neighbourhood import shape_above
+from hbow.tasks.rbm.rbm import Rbm
+
+BASIS_SAMPLES = 20_000
+NEGLIGIBLE = 1e-4  # a smaller share of an input is dropped, which spares most of the sums
+MOST_TABLE_BITS = 16
+MOST_TABLE_NUMBERS = 2**25  # 134 MB
+
+
+class Gradients(Coder):
+    """Its arrays add `hidden_basis` and `visible_basis`: the directions that a code keeps."""
+
+    signed = True
+    most_inputs = 8192  # finding principal directions grows with the cube of this
+    whiten = False
+
+    def __init__(self, layer: Layer, below: Vectors, top: bool) -> None:
+        super().__init__(layer, below, top)
+        self.tunable = self.on_any_device = not below.binary
+        units = self._kept_units()
+        self.kept = units, max(min(self.inputs, layer.code_length // units), 1)
+        self.length = below.planes * math.prod(self.kept)
+
+    def _kept_units(self) -> int:
+        return self.layer.codewords
+
+    def problem(self) -> str | None:
+        if self.layer.codewords > self.most_inputs:
+            return f"codes by its gradient, so takes at most {self.most_inputs} codewords"
+        return super().problem()
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        hidden, visible = zip((self.layer.codewords, self.inputs), self.kept, strict=True)
+        return super().shapes() | {"hidden_basis": hidden, "visible_basis": visible}
+
+    def learn(self, samples: np.ndarray, seed: int, device: Device) -> tuple[Arrays, list[float]]:
+        samples = unpacked(samples, self.inputs) if self.below.binary else samples
+        found, curve = training.train(device.xp.asarray(samples), self.below.unit, self.layer, seed)
+        return self.from_rbm(found, samples), curve
+
+    def from_rbm(self, learned: Rbm, samples: np.ndarray) -> Arrays:
+        some = samples[:: math.ceil(len(samples) / BASIS_SAMPLES)] * np.float32(self.below.unit)
+        hidden = rbm.encode(learned, some)
+        residual = some - rbm.decode(learned, hidden)
+        return learned._asdict() | {
+            "hidden_basis": _principal(hidden, self.kept[0]),
+            "visible_basis": _principal(residual, self.kept[1], self.whiten),
+        }
+
+    def load(self, arrays: Arrays, device: Device = CPU) -> None:
+        super().load(arrays, device)
+        self.rbm = Rbm(*(self.arrays[name] for name in Rbm._fields))
+
+    @abstractmethod
+    def factors(self, visible: Array) -> Factors:
+        """(rows, inputs) floats -> the (hidden, visible) factors of each term of their codes."""
+
+    @abstractmethod
+    def normalised(self, sums: Array, counts: Array) -> Array:
+        """Pooled codes from (cells, length) sums over (cells, 1) positions."""
+
+    def codes(self, inputs: Array) -> Array:
+        terms = self.factors(inputs * np.float32(self.below.unit))
+        hidden, visible = (self.device.xp.stack(side, axis=1) for side in zip(*terms, strict=True))
+        return (hidden.transpose(0, 2, 1) @ visible).reshape(len(inputs), -1)
+
+    def _plane_factors(self, grid: Array) -> list[Factors]:
+        """For each plane, the factors of the code at every position above the grid."""
+        xp, unit = self.device.xp, np.float32(self.below.unit)
+        if self.below.binary:
+            planes = [unpacked(p, self.inputs) for p in np.split(grid, self.below.planes, axis=2)]
+        else:
+            planes = [self.rows([grid])]
+        found = []
+        for rows in planes:
+            count = -(-len(rows) // self.device.rows_at_once(6 * self.inputs))
+            parts = [self.factors(block * unit) for block in xp.array_split(rows, count)]
+            joined = (zip(*term, strict=True) for term in zip(*parts, strict=True))
+            found.append([(xp.concatenate(h), xp.concatenate(v)) for h, v in joined])
+        return found
+
+    def box_sums(self, grid: Array, boxes: np.ndarray) -> Array:
+        """(boxes, length): the sum of the codes in each (top, left, bottom, right) of positions."""
+        columns = shape_above(grid, self.layer)[1]
+        sums = [self.device.box_sums(terms, columns, boxes) for terms in self._plane_factors(grid)]
+        return sums[0] if len(sums) == 1 else np.hstack(sums)
+
+    def pool(self, grids: Sequence[Array], settings: Pooling) -> Array:
+        xp, side, pooled = self.device.xp, pooling.finest_side(settings), []
+        windows = xp.asarray(pooling.windows(settings))
+        for grid in grids:
+            boxes = pooling.finest_boxes(*shape_above(grid, self.layer), side)
+            sums, counts = self.box_sums(grid, boxes), xp.asarray(_sizes(boxes))
+            pooled.append(self.normalised(windows @ sums, windows @ counts).ravel())
+        return xp.stack(pooled)
+
+    def attribute(
+        self, grid: np.ndarray, windows: np.ndarray, amounts: np.ndarray, settings: Pooling
+    ) -> np.ndarray:
+        """Each position gets its share of each sum."""
+        planes, totals = self._plane_factors(grid), np.zeros(windows.shape[1])
+        for factors, by_window in zip(planes, np.hsplit(amounts, len(planes)), strict=True):
+            terms = [(hidden.astype(float), visible.astype(float)) for hidden, visible in factors]
+            for window, own in zip(windows, by_window, strict=True):
+                sums = np.sum([(hidden.T * window) @ visible for hidden, visible in terms], axis=0)
+                rates = own.reshape(sums.shape) / np.where(sums, sums, np.inf)
+                for hidden, visible in terms:
+                    totals += window * (hidden @ rates * visible).sum(axis=1)
+        return totals
+
+
+class Residuals(Gradients):
+    """Where the hidden units hardly change in a Gibbs step, the gradient is h (v - v').
+
+    Here the units compete for each input, and v - v' is whitened and has unit length.
+    """
+
+    whiten = True
+
+    def factors(self, visible: Array) -> Factors:
+        hidden = rbm.encode(self.rbm, visible)
+        residual = rbm.decode(self.rbm, hidden)
+        self.device.xp.subtract(visible, residual, out=residual)
+        shares = self.device.unit_rows(hidden) ** 2
+        shares *= shares > NEGLIGIBLE
+        return [(shares, self.device.unit_rows(residual @ self.arrays["visible_basis"]))]
+
+    def normalised(self, sums: Array, counts: Array) -> Array:
+        """Each unit's sum has unit length, or the commonest pattern would outweigh the rest."""
+        return self.device.unit_rows(sums.reshape(-1, self.kept[1]))
+
+
+class CdVectors(Gradients):
+    """Eq. 10 for each input alone, on probabilities, so that a code repeats."""
+
+    def _kept_units(self) -> int:
+        units, length = self.layer.codewords, self.layer.code_length
+        if units * self.inputs <= length:
+            return units
+        return min(units, length // min(self.inputs, math.isqrt(2 * length)))
+
+    def problem(self) -> str | None:
+        layer, fits = self.layer, self.top and self.layer.codewords <= self.most_inputs
+        plain = layer.pool == layer.span == layer.gap == layer.stride == 1
+        return None if self.below.binary and plain and fits else super().problem()
+
+    def factors(self, visible: Array) -> Factors:
+        hidden = rbm.encode(self.rbm, visible)
+        model_visible, model_hidden = rbm.gibbs(self.rbm, hidden, self.layer.gibbs_steps)
+        of_hidden, of_visible = self.arrays["hidden_basis"], self.arrays["visible_basis"]
+        return [
+            (hidden @ of_hidden, visible @ of_visible),
+            (-(model_hidden @ of_hidden), model_visible @ of_visible),
+        ]
+
+    def normalised(self, sums: Array, counts: Array) -> Array:
+        xp = self.device.xp
+        return xp.sign(sums) * xp.sqrt(abs(sums) / xp.maximum(counts, 1e-6))
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """(2 ** bits, one plane's length): the CD vector of every binary code."""
+        return self.codes(every_code(self.inputs))
+
+    def box_sums(self, grid: Array, boxes: np.ndarray) -> Array:
+        short = self.below.binary and self.inputs <= MOST_TABLE_BITS
+        if not short or 2**self.inputs * math.prod(self.kept) > MOST_TABLE_NUMBERS:
+            return super().box_sums(grid, boxes)
+        planes = np.moveaxis(numbered(grid, self.inputs), 2, 0)
+        return np.hstack([cd_table.box_sums(codes, self.table, boxes) for codes in planes])
+
+    def region_means(self, grid: Array, regions: np.ndarray) -> np.ndarray:
+        """Eq. 14 and 15: (regions, length + 4) float16, each row ending in its region's box."""
+        scaled = regions * (shape_above(grid, self.layer) * 2)
+        boxes = np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:] - 1e-4)]).astype(int)
+        means = self.device.to_host(self.box_sums(grid, boxes)) / np.maximum(_sizes(boxes), 1)
+        return np.hstack([means, regions]).astype(np.float16)
+
+
+def _principal(rows: np.ndarray, count: int, whiten: bool = False) -> np.ndarray:
+    """(columns, count) directions. A CD vector that fits is left as it is."""
+    if count == rows.shape[1] and not whiten:
+        return np.eye(count, dtype=np.float32)
+    energies, directions = np.linalg.eigh((rows.T @ rows).astype(float))
+    gains = 1 / np.sqrt(energies[-count:] / (energies[-1] + 1e-30) + 1e-4) if whiten else 1
+    return np.ascontiguousarray(directions[:, -count:] * gains, np.float32)
+
+
+def _sizes(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1, keepdims=True).astype(np.float32)

@@ -1,0 +1,122 @@
+"""One channel at work: its descriptor, and the layers that code it, learned one at a time."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from hbow.tasks.coders import CODERS
+from hbow.tasks.coders.coder import Arrays, Coder
+from hbow.tasks.config.settings import Channel, FineTuning
+from hbow.tasks.data.splits import derive_seed
+from hbow.tasks.descriptors import DESCRIPTORS
+from hbow.tasks.descriptors.descriptor import Vectors
+from hbow.tasks.errors import InputError
+from hbow.tasks.kernels import CPU, Array, Device
+from hbow.tasks.rbm.fine_tuning import LabelledWindows, fine_tune
+from hbow.tasks.rbm.neighbourhood import Window, gather, shape_above
+from hbow.tasks.rbm.rbm import Rbm
+from hbow.tasks.signatures import compact
+
+CODE_UNIT = 1 / 255  # codes pass from layer to layer as bytes
+TUNED_SAMPLES = 20_000
+
+
+class Stack:
+    """`learned` has the arrays of the first layers, or of all."""
+
+    def __init__(self, channel: Channel, learned: Sequence[Arrays] = (), device: Device = CPU):
+        self.channel, self.learned = channel, list(learned)
+        self.descriptor = DESCRIPTORS[channel.descriptor.kind](channel.descriptor)
+        self.coders: list[Coder] = []
+        below = self.descriptor.vectors
+        for depth, layer in enumerate(channel.layers, 1):
+            self.coders.append(CODERS[layer.coder](layer, below, depth == len(channel.layers)))
+            below = Vectors(self.coders[-1].length, CODE_UNIT)
+        self.on_any_device = all(coder.on_any_device for coder in self.coders)
+        self.device = device if self.on_any_device else CPU
+        for coder, arrays in zip(self.coders, learned, strict=False):
+            coder.load(arrays, self.device)
+
+    @property
+    def signature_length(self) -> int:
+        return sum(grid**2 for grid in self.channel.pooling.grids) * self.coders[-1].length
+
+    def pictures_at_once(self, positions: int) -> int:
+        """A position takes most between layers: its inputs, their joined copy, and its code."""
+        widest = max(2 * coder.inputs + coder.layer.codewords for coder in self.coders)
+        return self.device.pictures_at_once(positions * widest)
+
+    def below_top(self, descriptors: Sequence[np.ndarray]) -> list[Array]:
+        """The grids of bytes that the top layer reads."""
+        xp = self.device.xp
+        grids = [xp.asarray(grid) for grid in descriptors]
+        for coder in self.coders[:-1]:
+            shapes = [shape_above(grid, coder.layer) for grid in grids]
+            ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
+            parts = xp.split(self._code_bytes(coder, coder.rows(grids)), ends[:-1])
+            grids = [part.reshape(*shape, -1) for part, shape in zip(parts, shapes, strict=True)]
+        return grids
+
+    def signatures(self, descriptors: Sequence[np.ndarray]) -> np.ndarray:
+        """Grids of (rows, columns, n) uint8 -> (pictures, signature length) bytes."""
+        pooled = self.coders[-1].pool(self.below_top(descriptors), self.channel.pooling)
+        return self.device.to_host(compact(pooled, self.coders[-1].signed))
+
+    def sample(self, grids: Iterable[tuple[int, np.ndarray]], each: int, seed: int) -> np.ndarray:
+        """Inputs of the top layer: up to `each` from every numbered grid, in the numbers' order."""
+        window, parts = Window(self.channel.layers), {}
+        for number, grid in grids:
+            rng = np.random.default_rng(derive_seed(seed, number))
+            values = self.device.xp.asarray(window.draw(grid, each, rng))
+            for coder, indices in zip(self.coders[:-1], window.indices, strict=False):
+                codes = self._code_bytes(coder, gather(values, indices))
+                values = codes.reshape(len(values), len(indices), -1)
+            parts[number] = self.device.to_host(gather(values, window.indices[-1]))
+        return np.concatenate([parts[number] for number in sorted(parts)])
+
+    def learn_top(
+        self, samples: np.ndarray, seed: int, device: Device = CPU, prefix: str = ""
+    ) -> tuple[Arrays, list[float]]:
+        """The top layer's arrays and curve. `prefix` leads to this channel's keys."""
+        top, key = self.coders[-1], f"{prefix}layers.{len(self.coders) - 1}.codewords"
+        if len(samples) < top.layer.codewords:
+            raise InputError(
+                f"The images give only {len(samples)} samples for {top.layer.codewords} codewords; "
+                f"add images, or use --set {key}={len(samples) // 2 or 1}."
+            )
+        return top.learn(samples, seed, device)
+
+    def fine_tuned(
+        self, grids: Sequence[np.ndarray], labels: np.ndarray, settings: FineTuning, seed: int
+    ) -> tuple[list[Arrays], dict[str, list[float]]]:
+        """The arrays of all layers after tuning on labelled grids, and the training curves."""
+        window, unit = Window(self.channel.layers), self.descriptor.vectors.unit
+        examples = LabelledWindows(grids, labels, window, unit, seed, self.device)
+        start = [Rbm(*(arrays[name] for name in Rbm._fields)) for arrays in self.learned]
+        tuned, curves = fine_tune(start, examples, settings, self.channel.pooling.competition)
+        lower, each = [rbm._asdict() for rbm in tuned[:-1]], math.ceil(TUNED_SAMPLES / len(grids))
+        samples = Stack(self.channel, lower, self.device).sample(enumerate(grids), each, seed)
+        return [*lower, self.coders[-1].from_rbm(tuned[-1], samples)], curves
+
+    def _code_bytes(self, coder: Coder, inputs: Array) -> Array:
+        parts = []
+        for codes in map(coder.codes, coder.blocks(inputs)):
+            codes /= CODE_UNIT
+            codes += 0.5
+            parts.append(codes.astype(np.uint8))
+        return self.device.xp.concatenate(parts)
+
+
+def flattened(layers: Iterable[Arrays]) -> Arrays:
+    """One mapping, in which each name ends in its layer's number."""
+    return {
+        f"{name}.{number}": np.ascontiguousarray(array, np.float32)
+        for number, layer in enumerate(layers)
+        for name, array in layer.items()
+    }
+
+
+def layer_arrays(flat: Mapping[str, np.ndarray], number: int) -> Arrays:
+    suffix = f".{number}"
+    return {name.removesuffix(suffix): flat[name] for name in flat if name.endswith(suffix)}

@@ -1,0 +1,1 @@
+"""Settings, presets, and the rules for which settings go together."""

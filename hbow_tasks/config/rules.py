@@ -1,0 +1,55 @@
+"""Which settings go together. Each part states its own needs, and each refusal names the fix."""
+
+from collections.abc import Iterator, Mapping
+
+from hbow.tasks.coders import CODERS
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Config
+from hbow.tasks.descriptors import DESCRIPTORS
+from hbow.tasks.errors import InputError
+from hbow.tasks.heads import HEADS
+
+TABLES: dict[str, Mapping[str, object]] = {
+    "kind": DESCRIPTORS,
+    "coder": CODERS,
+    "classifier": HEADS,
+}
+
+
+def check(config: Config) -> Config:
+    """Return the config, or raise an InputError."""
+    for key, name in _names(config):
+        if name not in (table := TABLES[key.rpartition(".")[2]]):
+            choices = " or ".join(", ".join(map(repr, table)).rsplit(", ", 1))
+            raise InputError(
+                f"The config key '{key}' cannot be {name!r:.60}; it should be {choices}."
+            )
+    if problem := next(_problems(config), None):
+        raise InputError(f"The config is not valid: {problem}.")
+    return config
+
+
+def _names(config: Config) -> Iterator[tuple[str, str]]:
+    yield "classifier", config.classifier
+    for prefix, channel in config.all_channels.items():
+        yield f"{prefix}descriptor.kind", channel.descriptor.kind
+        for depth, layer in enumerate(channel.layers):
+            yield f"{prefix}layers.{depth}.coder", layer.coder
+
+
+def _problems(config: Config) -> Iterator[str]:
+    head = HEADS[config.classifier]
+    if config.channels and head.reads != "signatures":
+        yield "only the SVM joins channels; set channels=[]"
+    for prefix, channel in config.all_channels.items():
+        stack = Stack(channel)
+        if not stack.descriptor.vectors.length and (channel.layers or head.reads != "descriptors"):
+            yield "bare pixels are for the preset cd-cnn, with layers=[]"
+        if not channel.layers and (head.reads != "descriptors" or config.supervised):
+            yield "only the classifier 'cnn' can do without layers"
+        for depth, coder in enumerate(stack.coders):
+            if problem := coder.problem():
+                yield f"{prefix}layers.{depth} {problem}"
+            if config.supervised and not coder.tunable:
+                yield f"{prefix}layers.{depth} is no RBM on real values, so cannot be fine-tuned"
+    yield from head.problems(config)

@@ -1,0 +1,300 @@
+"""The one description of a pipeline, which drives every command and the Python API."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+CHANNEL_KEYS = ("descriptor", "layers", "pooling")
+
+
+class Section(BaseModel):
+    """Defaults never change: config files and store keys both leave them out."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    def only(self, *names: str) -> Self:
+        """A copy with these settings alone; reading another raises an AttributeError."""
+        view = self.model_copy()
+        for name in vars(self).keys() - set(names):
+            del vars(view)[name]
+        return view
+
+    def without(self, *names: str) -> Self:
+        return self.only(*vars(self).keys() - set(names))
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        fields = type(self).model_fields
+        return {name: value for name, value in vars(self).items() if value != fields[name].default}
+
+
+class Images(Section):
+    max_side: int = Field(
+        default=300, ge=16, le=1024, description="Larger pictures shrink to this."
+    )
+    enlarge: bool = Field(default=False, description="Smaller pictures grow to `max_side` too.")
+    min_side: int = Field(
+        default=0, ge=0, le=1024, description="Pictures that are smaller still grow to this."
+    )
+    square: bool = Field(default=False, description="Stretch every picture to `max_side` square.")
+
+
+class DescriptorSettings(Section):
+    kind: str = Field(default="sift", description="`grey` and `rgb` are bare pixels, for the CNN.")
+    patch: int = Field(
+        default=16, ge=8, le=128, multiple_of=4, description="Side of a SIFT or colour patch."
+    )
+    step: int = Field(default=8, ge=1, le=128, description="Pixels between patches.")
+    smoothing: float = Field(
+        default=0.6, ge=0, le=16, description="Gaussian blur before SIFT, in pixels."
+    )
+    contrast: float = Field(
+        default=0.03, ge=1e-6, le=1, description="Patches with weaker gradients are scaled down."
+    )
+    norm: Literal["l2", "l1"] = Field(default="l2", description="The paper's is `l1`.")
+    root: bool = Field(default=False, description="Take the square root of each SIFT bin.")
+    upright: bool = Field(
+        default=True, description="BRISK and FREAK do not turn with the local gradient."
+    )
+
+
+class Layer(Section):
+    coder: str = Field(
+        default="rbm",
+        description="The code is the RBM's hidden units or, in the top layer, its gradient: plain "
+        "(`cd`) or normalised (`residual`). The rest are baselines, for the top layer.",
+    )
+    codewords: int = Field(default=2048, ge=1, le=16384, description="Hidden units.")
+    code_length: int = Field(
+        default=4096,
+        ge=2,
+        le=2**17,
+        description="A longer gradient is projected on its principal directions to fit this.",
+    )
+    rank: int = Field(
+        default=0,
+        ge=0,
+        le=96,
+        multiple_of=16,
+        description="Above 0, a lone RBM on single l2 SIFTs encodes through this many principal "
+        "directions of its weights. Not in the paper.",
+    )
+    source: str = Field(
+        default="", description="Take the layer from this model file or results folder."
+    )
+    pool: int = Field(
+        default=1, ge=1, le=8, description="First take the max of pool × pool inputs."
+    )
+    span: int = Field(
+        default=1, ge=1, le=4, description="Then join span × span of them side by side."
+    )
+    gap: int = Field(default=1, ge=1, le=16, description="Positions between the joined inputs.")
+    stride: int = Field(default=1, ge=1, le=16, description="Positions between outputs.")
+    samples: int = Field(default=200_000, ge=2, le=5_000_000, description="Inputs to learn from.")
+    epochs: int = Field(default=1, ge=1, le=1000, description="Passes over the samples.")
+    batch: int = Field(default=256, ge=2, le=4096, description="Samples an update.")
+    gibbs_steps: int = Field(default=1, ge=1, le=100, description="The k of CD-k.")
+    learning_rate: float = Field(default=3.0, gt=0, description="ε of Eq. 11.")
+    momentum: float = Field(default=0.9, ge=0, lt=1, description="Share of the last update kept.")
+    centring: bool = Field(
+        default=True, description="Centre the units in each update. Not in the paper."
+    )
+    clip: float = Field(
+        default=3.0, gt=0, description="A longer gradient is cut to this length. Not in the paper."
+    )
+    weight_decay: float = Field(default=0.0, ge=0, le=1, description="l2 penalty on the weights.")
+    regulariser: Literal["joint", "sparse", "selective", "mean", "none"] = Field(
+        default="joint", description="Rank targets of Eq. 13 on both axes or one; `mean` is Eq. 12."
+    )
+    sparsity: float = Field(
+        default=0.01, gt=0, le=0.5, description="μ over the codewords of a sample."
+    )
+    selectivity: float = Field(
+        default=0.01, gt=0, le=0.5, description="μ over a codeword's samples."
+    )
+    target_weight: float = Field(default=0.3, ge=0, le=1, description="φ = η / ε of Eq. 11.")
+
+
+class FineTuning(Section):
+    top_down_samples: int = Field(
+        default=0,
+        ge=0,
+        le=10**9,
+        description="Windows for top-down learning (Eq. 14 to 16); 0 skips it.",
+    )
+    top_down_rate: float = Field(default=0.01, gt=0, description="ε of Eq. 16.")
+    top_down_weight: float = Field(
+        default=0.1, ge=0, le=1, description="φ of Eq. 15, and η / ε of Eq. 16."
+    )
+    backprop_samples: int = Field(
+        default=0, ge=0, le=10**9, description="Windows for back-propagation; 0 skips it."
+    )
+    backprop_rate: float = Field(
+        default=0.003, gt=0, description="Adam's first step for the layers."
+    )
+    classifier_rate: float = Field(
+        default=0.05, gt=0, description="The same for the softmax above them."
+    )
+    bag: int = Field(
+        default=1,
+        ge=1,
+        le=1024,
+        description="Windows of one image that are max-pooled before the "
+        "softmax. The paper's is 1.",
+    )
+    batch: int = Field(default=512, ge=2, le=16384, description="Windows an update.")
+    images: int = Field(default=4000, ge=2, description="The most training images that are held.")
+
+
+class Pooling(Section):
+    competition: bool = Field(
+        default=True, description="l2-normalise the code at each position first. Not in the paper."
+    )
+    grids: list[Annotated[int, Field(ge=1, le=8)]] = Field(
+        default=[4, 2, 1],
+        min_length=1,
+        max_length=8,
+        description="Cells a side at each pyramid level.",
+    )
+    overlap: float = Field(
+        default=0.0,
+        ge=0,
+        le=4,
+        description="Above 0, cells are Gaussian windows with this σ, counted in cells.",
+    )
+
+    @model_validator(mode="after")
+    def _share_a_small_grid(self) -> Self:
+        if math.lcm(*self.grids) > 24:
+            raise ValueError("the grids must all divide one number up to 24, as [4, 2, 1] do")
+        return self
+
+
+class Channel(Section):
+    """One way of describing, coding and pooling a picture: a part of its signature."""
+
+    weight: float = Field(
+        default=1.0, gt=0, le=100, description="Its weight in the cosine; the first channel has 1."
+    )
+    descriptor: DescriptorSettings = DescriptorSettings()
+    layers: list[Layer] = Field(default=[Layer()], max_length=8)
+    pooling: Pooling = Pooling()
+
+
+class Svm(Section):
+    C: Annotated[float, Field(ge=1e-6, le=1e6)] | Literal["auto"] = Field(
+        default=10.0,
+        description='Cost of a margin violation; "auto" cross-validates on the training images.',
+    )
+    tolerance: float = Field(
+        default=0.01,
+        ge=1e-4,
+        le=1,
+        description="The Gram solver stops below this violation of a margin.",
+    )
+    bias: Literal["free", "shrunk"] = Field(
+        default="free",
+        description="`shrunk` turns each class's weights towards the mean of its images.",
+    )
+    balance: bool = Field(
+        default=False, description="Raise small classes' scores, as far as cross-validation likes."
+    )
+    weigh_channels: bool = Field(
+        default=False, description="Scale each channel's weight by how well it tells classes apart."
+    )
+    gram_limit: int = Field(
+        default=10_000,
+        ge=0,
+        le=50_000,
+        description="With more images, stream instead of a Gram matrix.",
+    )
+
+
+class Regions(Section):
+    count: int = Field(default=32, ge=1, le=64, description="The most regions of a picture.")
+    side: int = Field(
+        default=150, ge=16, le=1024, description="Selective search sees the picture at this size."
+    )
+    search: Literal["single", "fast"] = Field(
+        default="single", description="One grouping strategy, or OpenCV's `fast` set of them."
+    )
+
+
+class Knn(Section):
+    neighbours: int = Field(default=15, ge=1, le=1000, description="Votes of each region.")
+    whiten: int = Field(
+        default=64,
+        ge=0,
+        le=4096,
+        description="Principal directions to keep and whiten; 0 for none. Not in the paper.",
+    )
+    place: float = Field(
+        default=3.0,
+        ge=0,
+        le=100,
+        description="Weight of a region's box in the distance. Not in the paper.",
+    )
+    exemplars: int = Field(
+        default=200_000, ge=2, le=10**7, description="The most training regions that are kept."
+    )
+
+
+class Cnn(Section):
+    cell: int = Field(
+        default=4,
+        ge=1,
+        le=64,
+        description="The input is first averaged over cells of this side. The paper's is 1.",
+    )
+    depth: int = Field(default=3, ge=2, le=5, description="Convolution layers.")
+    width: int = Field(
+        default=32, ge=2, le=256, description="Filters of the first; the others have twice as many."
+    )
+    dense: int = Field(default=256, ge=2, le=8192, description="Units of the first dense layer.")
+    dropout: float = Field(default=0.3, ge=0, lt=1, description="Between the dense layers.")
+    epochs: int = Field(default=20, ge=1, le=1000, description="Passes over the training images.")
+    batch: int = Field(default=16, ge=2, le=1024, description="Images an update.")
+    learning_rate: float = Field(default=0.002, gt=0, le=1, description="AdamW's highest rate.")
+    weight_decay: float = Field(default=0.1, ge=0, le=10, description="AdamW's decay.")
+    shift: float = Field(
+        default=0.12, ge=0, le=0.5, description="Training shifts a picture by up to this share."
+    )
+
+
+class Config(Section):
+    seed: int = Field(default=0, ge=0, lt=2**63, description="Root of every random choice.")
+    shard_images: int = Field(
+        default=512,
+        ge=1,
+        le=8192,
+        description="Images a shard. It bounds memory and changes no result.",
+    )
+    dictionary: Literal["shared", "per-trial"] = Field(
+        default="shared",
+        description="Learn it once from all images without labels, or from each trial's "
+        "training images alone.",
+    )
+    classifier: str = Field(
+        default="svm", description="Each reads its own section, and `knn` also `regions`."
+    )
+    images: Images = Images()
+    descriptor: DescriptorSettings = DescriptorSettings()
+    layers: list[Layer] = Field(default=[Layer()], max_length=8)
+    fine_tuning: FineTuning = FineTuning()
+    pooling: Pooling = Pooling()
+    channels: list[Channel] = Field(default=[], max_length=15)
+    svm: Svm = Svm()
+    regions: Regions = Regions()
+    knn: Knn = Knn()
+    cnn: Cnn = Cnn()
+
+    @property
+    def supervised(self) -> bool:
+        return bool(self.fine_tuning.top_down_samples or self.fine_tuning.backprop_samples)
+
+    @property
+    def all_channels(self) -> dict[str, Channel]:
+        """Every channel, by the prefix of its keys. The first one's keys stand at the top level."""
+        first = Channel(**{name: getattr(self, name) for name in CHANNEL_KEYS})
+        return {"": first} | {f"channels.{i}.": each for i, each in enumerate(self.channels)}

@@ -1,0 +1,1 @@
+"""The user's pictures: finding, labelling, decoding and splitting them."""

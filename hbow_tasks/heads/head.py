@@ -1,0 +1,97 @@
+"""What a head is: it learns from the features of labelled pictures, and scores other pictures."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from hbow.tasks.coders.coder import Arrays
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Config
+from hbow.tasks.kernels import CPU, Device
+from hbow.tasks.signatures import ChannelLayout
+
+Features = Sequence[Sequence[np.ndarray]]  # for each picture, an array a channel
+
+MAX_SIGNATURE = 2**23
+
+
+class Gram(Protocol):
+    """Each channel's cosines between the signatures of a trial's pictures."""
+
+    def columns(self, shares: Sequence[float], count: int) -> np.ndarray:
+        """(pictures, the first `count`), with the channels added in these shares."""
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """(channels, rows, rows)."""
+
+
+class Examples(NamedTuple):
+    """A trial's pictures, numbered: those that train, then those that test and have no label."""
+
+    labels: np.ndarray
+    pictures: int
+    read: Callable[[np.ndarray], Features]
+    seed: int = 0
+    gram: Gram | None = None
+    device: Device = CPU
+
+
+class Fit(NamedTuple):
+    arrays: Arrays  # all that `Head.load` needs
+    facts: dict[str, Any]  # for the results; `curves` and `warnings` are gathered from here
+
+
+class Head(ABC):
+    reads: Literal["signatures", "region means", "descriptors"] = "signatures"
+    sections: tuple[str, ...] = ()  # of the config; it can read no others, but for the channels
+    uses_gram = False
+    linear = False  # a score is `weights` times the signature, plus `bias`
+    costly = False  # it trains for long, and on a GPU where there is one
+
+    def __init__(self, config: Config, stacks: Sequence[Stack], classes: int) -> None:
+        self.config, self.stacks, self.classes = config, stacks, classes
+
+    @classmethod
+    def problems(cls, config: Config) -> Iterator[str]:
+        """Why this head cannot follow the config's channels, each with the fix."""
+        if layout(list(map(Stack, config.all_channels.values()))).parts[-1].stop > MAX_SIGNATURE:
+            yield f"a signature has over {MAX_SIGNATURE} numbers; use fewer codewords or cells"
+
+    @classmethod
+    def missing_package(cls) -> str | None:
+        """A message, if it needs a package that is not installed."""
+        return None
+
+    @abstractmethod
+    def learn(self, examples: Examples) -> Fit: ...
+
+    def load(self, arrays: Arrays) -> None:
+        """Raises a KeyError, TypeError or ValueError if the arrays do not fit the config."""
+        self.arrays = arrays
+
+    @abstractmethod
+    def scores(self, features: Features) -> np.ndarray:
+        """(pictures, classes); the highest is the answer."""
+
+    def trial(self, examples: Examples, keep_weights: bool) -> tuple[Fit, np.ndarray]:
+        """Learn, and score the test pictures. Without `keep_weights`, no array need be given."""
+        fit = self.learn(examples)
+        self.load(fit.arrays)
+        return fit, self.scores_of(examples, np.arange(len(examples.labels), examples.pictures))
+
+    def scores_of(self, examples: Examples, rows: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(rows), self.classes), np.float32)
+        for block in blocks(len(rows), 128):
+            scores[block] = self.scores(examples.read(rows[block]))
+        return scores
+
+
+def layout(stacks: Sequence[Stack]) -> ChannelLayout:
+    weights = [stack.channel.weight for stack in stacks]
+    return ChannelLayout.of([stack.signature_length for stack in stacks], weights)
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,156 @@
+"""A linear one-against-rest SVM with the squared hinge, by dual coordinate descent.
+
+All classes advance together, a block of images at a time, so the heavy work is matrix products.
+One solver reads a Gram matrix; the other keeps primal weights and streams the signatures.
+
+Signatures are centred. With a nearly free bias that leaves the optimum where it was, and it
+removes the direction that all signatures share, which would slow the descent a hundredfold.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hbow.tasks.heads.gram import joint_cosines
+from hbow.tasks.heads.head import blocks
+from hbow.tasks.kernels.compiled import kernel
+from hbow.tasks.signatures import ChannelLayout
+
+Reader = Callable[[np.ndarray], np.ndarray]  # rows -> their joined compact signatures
+
+FREE_BIAS = 0.05
+SHRUNK_BIAS = 0.3  # times the signatures' variance, over the images a class
+TOLERANCE = 0.01  # of the largest violation of a margin's optimality condition
+STREAM_TOLERANCE = 0.1  # each of its passes reads every signature
+MAX_PASSES = 300
+BLOCK = 128
+STREAM_BLOCK = 512
+
+
+class Linear(NamedTuple):
+    weights: np.ndarray  # (length, classes), or (training images, classes) over cosines
+    bias: np.ndarray
+    converged: bool
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return rows @ self.weights + self.bias
+
+
+class Problem(NamedTuple):
+    labels: np.ndarray
+    classes: int
+    cost: float
+    shrunk: bool = False
+
+    def signs(self) -> np.ndarray:
+        return np.where(self.labels[:, None] == np.arange(self.classes), 1, -1).astype(np.float32)
+
+    def shares(self) -> np.ndarray:
+        """Of each image in the centre. With a shrunk bias, every class counts alike."""
+        weights = 1 / np.bincount(self.labels)[self.labels] ** self.shrunk
+        return (weights / weights.sum()).astype(np.float32)
+
+    def bias_squared(self, centre_squared: float) -> float:
+        """The square of the constant feature that carries the bias."""
+        if not self.shrunk:
+            return FREE_BIAS
+        return SHRUNK_BIAS * max(1 - centre_squared, 1e-3) * self.classes / len(self.labels)
+
+
+def fit_gram(gram: np.ndarray, problem: Problem, tolerance: float = TOLERANCE) -> Linear:
+    """Weights over the cosines with each training image. Overwrites the (n, n) `gram`."""
+    shares, signs = problem.shares(), problem.signs()
+    to_centre = gram @ shares
+    bias_squared = problem.bias_squared(centre_squared := float(shares @ to_centre))
+    _centre(gram, to_centre, centre_squared + bias_squared)
+    duals, rng = np.zeros_like(signs), np.random.default_rng(0)
+    for _ in range(MAX_PASSES):
+        worst = 0.0
+        for block in _shuffled_blocks(len(gram), BLOCK, rng):
+            scores, own = gram[block] @ duals, gram[block, block].copy()
+            order = rng.permutation(len(own))
+            worst = max(
+                worst, _descend(own, scores, signs[block], duals[block], problem.cost, order)
+            )
+        if worst < tolerance:
+            break
+    weights = duals - np.outer(shares, duals.sum(axis=0))
+    return Linear(
+        weights, bias_squared * duals.sum(axis=0) - to_centre @ weights, worst < tolerance
+    )
+
+
+def primal(over_cosines: Linear, read: Reader, layout: ChannelLayout) -> Linear:
+    """The same classifier as weights over a signature."""
+    return over_cosines._replace(weights=_weighted_sum(over_cosines.weights, read, layout))
+
+
+def fit_stream(read: Reader, layout: ChannelLayout, problem: Problem) -> Linear:
+    """Weights over a signature, from the first rows, holding one block of them at a time."""
+    centre, signs = _weighted_sum(problem.shares(), read, layout), problem.signs()
+    bias_squared = problem.bias_squared(centre_squared := float(centre @ centre))
+    weights = np.zeros((len(centre), problem.classes), np.float32)
+    duals, constant = np.zeros_like(signs), np.zeros(problem.classes, np.float32)
+    rng, rows = np.random.default_rng(0), np.arange(len(signs))
+    for _ in range(MAX_PASSES):
+        worst = 0.0
+        for block in _shuffled_blocks(len(rows), STREAM_BLOCK, rng):
+            joined = read(rows[block])
+            own, centred = joint_cosines(joined, layout), layout.vectors(joined)
+            _centre(own, centred @ centre, centre_squared + bias_squared)
+            centred -= centre
+            scores, before = centred @ weights + constant, duals[block].copy()
+            violations = [
+                _descend(own, scores, signs[block], duals[block], problem.cost, order)
+                for order in (rng.permutation(len(own)) for _ in range(3))
+            ]
+            worst = max(worst, violations[0])
+            weights += centred.T @ (duals[block] - before)
+            constant += bias_squared * (duals[block] - before).sum(axis=0)
+        if worst < STREAM_TOLERANCE:
+            break
+    return Linear(weights, constant - centre @ weights, worst < STREAM_TOLERANCE)
+
+
+def _weighted_sum(weights: np.ndarray, read: Reader, layout: ChannelLayout) -> np.ndarray:
+    rows = np.arange(len(weights))
+    parts = (layout.vectors(read(rows[b])).T @ weights[b] for b in blocks(len(rows), BLOCK))
+    return np.asarray(sum(parts))
+
+
+def _shuffled_blocks(count: int, size: int, rng: np.random.Generator) -> Iterator[slice]:
+    parts = blocks(count, size)
+    return (parts[i] for i in rng.permutation(len(parts)))
+
+
+def _centre(gram: np.ndarray, to_centre: np.ndarray, constant: float) -> None:
+    gram -= to_centre[:, None]
+    gram -= to_centre - np.float32(constant)
+
+
+@kernel
+def _descend(
+    gram: np.ndarray,
+    scores: np.ndarray,
+    signs: np.ndarray,
+    duals: np.ndarray,
+    cost: float,
+    order: np.ndarray,
+) -> float:
+    """One sweep over a block's signed duals, keeping its scores up to date."""
+    ridge, worst = np.float32(0.5 / cost), np.float32(0)
+    change = np.empty(scores.shape[1], np.float32)
+    for i in order:
+        curvature, moved = gram[i, i] + ridge, np.float32(0)
+        for c in range(len(change)):
+            wanted = duals[i, c] + (signs[i, c] - scores[i, c] - ridge * duals[i, c]) / curvature
+            change[c] = (wanted if wanted * signs[i, c] > 0 else np.float32(0)) - duals[i, c]
+            duals[i, c] += change[c]
+            moved = max(moved, abs(change[c]))
+        worst = max(worst, moved * curvature)
+        for j in range(len(scores)):
+            weight, row = gram[i, j], scores[j]
+            for c in range(len(change)):
+                row[c] += weight * change[c]
+    return float(worst)

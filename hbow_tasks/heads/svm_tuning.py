@@ -1,0 +1,76 @@
+"""What the SVM settles for itself, from the cosines among some of its training images."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hbow.tasks.config.settings import Svm
+from hbow.tasks.heads import svm_solver
+
+COSTS = (30.0, 3.0, 0.3)  # the first stands unless another is clearly better
+OFFSETS = np.linspace(0, 0.6, 25)
+FOLDS = 3
+MOST_IMAGES = 1000
+MOST_A_CLASS = 100
+TOLERANCE = 0.1
+
+
+def subset(labels: np.ndarray) -> np.ndarray:
+    """Some of the classes rather than some images of each, as a setting suits a class's size."""
+    rows = np.flatnonzero(_rank_in_class(labels) < MOST_A_CLASS)
+    classes, sizes = np.unique(labels[rows], return_counts=True)
+    order = np.random.default_rng(0).permutation(len(classes))
+    return rows[np.isin(labels[rows], classes[order][sizes[order].cumsum() <= MOST_IMAGES])]
+
+
+def channel_shares(
+    grams: Sequence[np.ndarray], labels: np.ndarray, given: Sequence[float]
+) -> list[float]:
+    """Fisher's weight for each channel's cosine, as a sign that two images share a class."""
+    apart = labels[:, None] != labels
+    together = ~apart & ~np.eye(len(labels), dtype=bool)
+    if not (apart.any() and together.any()):
+        return list(given)
+    weights = np.array(given)
+    for channel, gram in enumerate(grams):
+        centred = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True)
+        gap, spread = centred[together].mean() - centred[apart].mean(), centred[apart].std()
+        error = spread / np.sqrt(together.sum())  # a smaller gap than this is chance
+        # The constant keeps a channel in which all images look the same from taking over.
+        weights[channel] *= (max(gap, error) + 1e-12) / (spread**2 + 1e-5)
+    return (weights / weights.sum()).tolist()
+
+
+def cost_and_offset(gram: np.ndarray, labels: np.ndarray, settings: Svm) -> tuple[float, float]:
+    """C, and the multiple of log(class size) that scores fall by, by cross-validation."""
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    costs = COSTS if settings.C == "auto" else (settings.C,)
+    offsets = OFFSETS if settings.balance and np.ptp(sizes) else OFFSETS[:1]
+    fold = np.where(sizes[labels] > 1, _rank_in_class(labels) % FOLDS, -1)
+    credit = np.zeros((len(costs), len(offsets), len(labels)))  # of each image, if it is right
+    for held in (fold == number for number in range(FOLDS) if number in fold):
+        own, across = gram[~held][:, ~held], gram[held][:, ~held]
+        for by_offset, cost in zip(credit, costs, strict=True):
+            problem = svm_solver.Problem(labels[~held], len(sizes), cost, settings.bias == "shrunk")
+            scores = svm_solver.fit_gram(own.copy(), problem, TOLERANCE).scores(across)
+            answers = (scores - offsets[:, None, None] * np.log(sizes)).argmax(axis=2)
+            by_offset[:, held] = (answers == labels[held]) / sizes[labels[held]]
+    best = [_middle_of_best(by_offset.sum(axis=1)) for by_offset in credit]
+    gains = credit[range(len(costs)), best] - credit[0, best[0]]
+    winner = int(np.argmax(gains.sum(axis=1) - np.linalg.norm(gains, axis=1)))  # less its error
+    return costs[winner], float(offsets[best[winner]])
+
+
+def class_offsets(labels: np.ndarray, classes: int, offset: float) -> np.ndarray:
+    logs = np.log(np.maximum(np.bincount(labels, minlength=classes), 1))
+    return (offset * (logs.mean() - logs)).astype(np.float32)
+
+
+def _middle_of_best(values: np.ndarray) -> int:
+    best = np.flatnonzero(np.isclose(values, values.max()))
+    return int(best[(len(best) - 1) // 2])
+
+
+def _rank_in_class(labels: np.ndarray) -> np.ndarray:
+    order = np.argsort(labels, kind="stable")
+    return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[order.argsort()]

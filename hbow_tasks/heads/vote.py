@@ -1,0 +1,74 @@
+"""A vote among the training regions nearest to each region of a picture (Sobczak et al.)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hbow.tasks.coders.coder import Arrays
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Config
+from hbow.tasks.heads.head import Examples, Features, Fit, Head, blocks
+from hbow.tasks.process import quiet_libraries
+
+BOX = 4  # a row ends in its region's box
+BASIS_ROWS = 20_000
+
+
+class Vote(Head):
+    """Its arrays are the CD vectors' `mean` and `basis`, and the regions' `points` and `labels`."""
+
+    reads = "region means"
+    sections = ("knn",)
+
+    @classmethod
+    def problems(cls, config: Config) -> Iterator[str]:
+        if not hasattr(Stack(config.all_channels[""]).coders[-1], "region_means"):
+            yield "the classifier 'knn' needs the coder 'cd'; start from the preset cdv-knn"
+
+    def learn(self, examples: Examples) -> Fit:
+        settings, count = self.config.knn, len(examples.labels)
+        each = max(settings.exemplars // count, 1)  # a picture's largest regions come first
+        own = [examples.read(np.array([i]))[0][0][:each].copy() for i in range(count)]
+        rows, labels = np.concatenate(own), examples.labels.repeat(list(map(len, own)))
+        some = rows[:: -(-len(rows) // BASIS_ROWS), :-BOX].astype(np.float32)
+        self.arrays = {"mean": some.mean(axis=0), "basis": np.zeros((0, 0), np.float32)}
+        if kept := settings.whiten:
+            some -= self.arrays["mean"]
+            energies, directions = np.linalg.eigh((some.T @ some).astype(float))
+            spreads = np.sqrt(energies[-kept:] + 1e-7 * energies[-1] + 1e-20)
+            self.arrays["basis"] = (directions[:, -kept:] / spreads).astype(np.float32)
+        points = np.concatenate([self.embed(rows[b]) for b in blocks(len(rows), BASIS_ROWS)])
+        found: Arrays = {"points": points.astype(np.float16), "labels": labels.astype(np.int32)}
+        return Fit(self.arrays | found, {})
+
+    def embed(self, rows: np.ndarray) -> np.ndarray:
+        """(regions, length + 4) -> points whose plain distance is the one that the vote uses."""
+        vectors, boxes = rows[:, :-BOX] - self.arrays["mean"], rows[:, -BOX:].astype(np.float32)
+        if self.arrays["basis"].size:
+            vectors = vectors @ self.arrays["basis"]
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-20
+        return np.hstack([vectors, self.config.knn.place * boxes], dtype=np.float32)
+
+    def load(self, arrays: Arrays) -> None:
+        from sklearn.neighbors import NearestNeighbors  # slow to import
+
+        self.arrays = {name: arrays[name] for name in ("mean", "basis", "labels")}
+        count = min(self.config.knn.neighbours, len(arrays["points"]))
+        with quiet_libraries():
+            self.search = NearestNeighbors(n_neighbors=count, algorithm="brute")
+            self.search.fit(arrays["points"].astype(np.float32))
+        # A class with more regions gets more votes by chance.
+        sizes = np.maximum(np.bincount(arrays["labels"], minlength=self.classes), 1)
+        self.class_weights = sizes.mean() / sizes
+
+    def scores(self, features: Features) -> np.ndarray:
+        """Each class's share of the votes of a picture's regions."""
+        queries = self.embed(np.concatenate([regions for (regions,) in features]))
+        with quiet_libraries():
+            nearest = self.search.kneighbors(queries, return_distance=False)
+        owners = np.repeat(range(len(features)), [len(regions) for (regions,) in features])
+        votes, ranks = np.zeros((len(features), self.classes)), np.arange(nearest.shape[1])
+        # Nearer ones break ties.
+        np.add.at(votes, (owners[:, None], self.arrays["labels"][nearest]), 1 - 1e-4 * ranks)
+        votes *= self.class_weights
+        return (votes / votes.sum(axis=1, keepdims=True)).astype(np.float32)

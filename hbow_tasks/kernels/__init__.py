@@ -1,0 +1,33 @@
+"""numba, LLVM and CUDA code, behind one class a device."""
+
+from typing import Any
+
+import numpy as np
+
+from hbow.tasks.errors import InputError
+from hbow.tasks.kernels.cpu import Cpu
+from hbow.tasks.kernels.device import Array, Device
+from hbow.tasks.kernels.gpu import Gpu, gpu_name
+
+CPU, GPU = Cpu(), Gpu()
+
+
+def device_of(array: Array) -> Device:
+    return CPU if isinstance(array, np.ndarray) else GPU
+
+
+def namespace(array: Array) -> Any:
+    """numpy or cupy."""
+    return device_of(array).xp
+
+
+def resolve_device(choice: str) -> Device:
+    """The device of this machine that "auto", "cpu" or "gpu" stands for."""
+    if choice not in ("auto", "cpu", "gpu"):
+        raise InputError(f"The device cannot be {choice!r}; give 'auto', 'cpu' or 'gpu'.")
+    if choice == "gpu" and not gpu_name():
+        raise InputError(
+            "The device 'gpu' was asked for, but cupy finds no GPU; install the `gpu` or `gpu13` "
+            "extra on a machine with one, or use the device 'cpu'."
+        )
+    return GPU if choice != "cpu" and gpu_name() else CPU

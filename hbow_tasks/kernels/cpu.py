@@ -1,0 +1,96 @@
+"""The device of numpy, with numba kernels for the steps that it would do slowly."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from hbow.tasks.kernels import activation, ranking
+from hbow.tasks.kernels.compiled import kernel, larger
+from hbow.tasks.kernels.device import Array, Device, Factors
+
+
+class Cpu(Device):
+    def byte_product(self, weights: Array) -> Callable[[Array], Array]:
+        if not (tiles := dot_tiles()):
+            return super().byte_product(weights)
+        panels, outputs = tiles.pack(weights), len(weights)
+        return lambda rows: tiles.multiply(rows, panels)[:, :outputs]
+
+    def unit_rows(self, rows: Array) -> Array:
+        return rows * (1 / (np.sqrt(np.einsum("ij,ij->i", rows, rows)) + 1e-20))[:, None]
+
+    def activate(self, sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
+        return activation.activate(np.ascontiguousarray(sums), scale, bias, competition)
+
+    def max_into(self, pooled: Array, cells: Array, values: Array) -> None:
+        _max_into(pooled, cells, values)
+
+    def max_of_codes_into(
+        self, pooled: Array, cells: Array, sums: Array, scale: Array, bias: Array
+    ) -> None:
+        activation.max_of_codes_into(pooled, cells, np.ascontiguousarray(sums), scale, bias)
+
+    def weighted_max(self, values: Array, weights: np.ndarray) -> Array:
+        pooled = np.zeros((len(values), len(weights), values.shape[2]), np.float32)
+        _weighted_max(values, weights, pooled)
+        return pooled
+
+    def box_sums(self, terms: Factors, columns: int, boxes: np.ndarray) -> Array:
+        sums = np.zeros((len(boxes), *(factor.shape[1] for factor in terms[0])), np.float32)
+        for hidden, visible in terms:
+            _add_boxes(hidden, visible, columns, boxes, sums)
+        return sums.reshape(len(boxes), -1)
+
+    def add_by_rank(self, total: Array, values: Array, targets: np.ndarray, axis: int) -> None:
+        ranking.add_by_rank(total, values, targets, axis)
+
+
+@cache
+def dot_tiles() -> Any:
+    """The module `dot_tile`, or None if this processor or this numba cannot run it."""
+    try:
+        tiles, ones = import_module("hbow.tasks.kernels.dot_tile"), np.ones((1, 4), np.int8)
+        works = tiles.SUPPORTED and tiles.multiply(ones.view(np.uint8), tiles.pack(ones))[0, 0] == 4
+    except Exception as error:  # it leans on numba's internals, which any release may change
+        logging.getLogger("hbow").warning("Using the slower float products: %.200r", error)
+        return None
+    return tiles if works else None
+
+
+@kernel
+def _max_into(pooled: np.ndarray, cells: np.ndarray, values: np.ndarray) -> None:
+    for row in range(len(cells)):
+        best, new = pooled[cells[row]], values[row]
+        for word in range(len(best)):
+            best[word] = larger(best[word], np.float32(new[word]))
+
+
+@kernel
+def _weighted_max(values: np.ndarray, weights: np.ndarray, pooled: np.ndarray) -> None:
+    for outer in range(len(values)):
+        for cell in range(len(weights)):
+            for fine in range(weights.shape[1]):
+                best, new, weight = pooled[outer, cell], values[outer, fine], weights[cell, fine]
+                if weight:
+                    for word in range(len(best)):
+                        best[word] = larger(best[word], weight * new[word])
+
+
+@kernel
+def _add_boxes(
+    hidden: np.ndarray, visible: np.ndarray, columns: int, boxes: np.ndarray, sums: np.ndarray
+) -> None:
+    for box in range(len(boxes)):
+        top, left, bottom, right = boxes[box]
+        for row in range(top, bottom):
+            for position in range(row * columns + left, row * columns + right):
+                position_index = np.uint64(position)
+                for unit in range(hidden.shape[1]):
+                    weight = hidden[position_index, unit]
+                    if weight:
+                        for k in range(visible.shape[1]):
+                            sums[box, unit, k] += weight * visible[position_index, k]

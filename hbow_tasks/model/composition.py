@@ -1,0 +1,47 @@
+"""From a picture to what a head reads. The stages and a saved model both call these two steps."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Config, DescriptorSettings, Images, Regions
+from hbow.tasks.data import images
+from hbow.tasks.descriptors import DESCRIPTORS
+from hbow.tasks.descriptors.regions import regions
+from hbow.tasks.heads import HEADS
+
+Description = DescriptorSettings | Regions
+
+
+def descriptions(config: Config) -> list[Description]:
+    """What is taken from each picture: a grid a channel, then regions if the head pools in them."""
+    grids = [channel.descriptor for channel in config.all_channels.values()]
+    return [*grids, *[config.regions] * (HEADS[config.classifier].reads == "region means")]
+
+
+def describe(image: Image.Image, size: Images, wanted: Sequence[Description]) -> list[np.ndarray]:
+    """For each of `wanted`, a (rows, columns, n) uint8 grid or (regions, 4) boxes."""
+    pixels = cache(lambda in_colour: images.working(image, size, "RGB" if in_colour else "L"))
+
+    @cache
+    def described(settings: Description) -> np.ndarray:
+        if isinstance(settings, Regions):
+            return regions(image, settings)
+        descriptor = DESCRIPTORS[settings.kind](settings)
+        return descriptor.describe(pixels(descriptor.in_colour))
+
+    return list(map(described, wanted))
+
+
+def encode(
+    stack: Stack, grids: Sequence[np.ndarray], boxes: Sequence[np.ndarray] = ()
+) -> list[np.ndarray]:
+    """For each picture's grid, its signature or, given its boxes, the mean code in each."""
+    if not boxes:
+        return list(stack.signatures(grids))
+    top: Any = stack.coders[-1]
+    return list(map(top.region_means, stack.below_top(grids), boxes))

@@ -1,0 +1,1 @@
+"""The equations of the papers, on numpy or cupy."""

@@ -1,0 +1,82 @@
+"""Back-propagation of the softmax cross-entropy through the stacked layers."""
+
+from collections.abc import Sequence
+
+from hbow.tasks.kernels import Array, namespace
+from hbow.tasks.rbm.neighbourhood import Window
+from hbow.tasks.rbm.rbm import Rbm
+from hbow.tasks.rbm.top_down import class_probabilities, send_down, up_pass
+
+
+def gradients(
+    network: Sequence[Rbm], window: Window, descriptors: Array, labels: Array, competition: bool
+) -> tuple[list[Rbm], Array]:
+    """Minus the gradient of the mean cross-entropy, and that loss.
+
+    Each one-hot row of `labels` owns an equal run of the windows, whose codes are max-pooled.
+    With one window to a label this is the paper's feature-level classifier.
+    """
+    *layers, classifier = network
+    xp = namespace(descriptors)
+    levels = up_pass(layers, window, descriptors)
+    codes = levels[-1].codes
+    if competition:
+        lengths = xp.sqrt((codes * codes).sum(axis=1, keepdims=True))
+        codes = codes / lengths
+    bags = codes.reshape(len(labels), -1, codes.shape[1])
+    pooled = bags.max(axis=1)
+    probabilities = class_probabilities(classifier, pooled)
+    loss = -xp.log((probabilities * labels).sum(axis=1) + 1e-30).mean()
+
+    change = (labels - probabilities) / len(labels)
+    found = [_affine_gradient(classifier, pooled, change)]
+    change = (change @ classifier.weights.T)[:, None] * (bags == pooled[:, None])
+    change = change.reshape(codes.shape)
+    if competition:
+        change = (change - codes * (change * codes).sum(axis=1, keepdims=True)) / lengths
+    for depth in reversed(range(len(layers))):
+        inputs, codes = levels[depth]
+        change *= codes
+        change *= 1 - codes
+        found.insert(0, _affine_gradient(layers[depth], inputs, change))
+        if depth:
+            above = change @ layers[depth].weights.T
+            change = send_down(above, levels[depth - 1], window.indices[depth])
+    return found, loss
+
+
+def _affine_gradient(layer: Rbm, inputs: Array, change: Array) -> Rbm:
+    unused = namespace(inputs).zeros_like(layer.visible_bias)
+    return Rbm(inputs.T @ change, change.sum(axis=0), unused)
+
+
+class Adam:
+    """Kingma and Ba's ascent, in place: one rate then suits layers of any width."""
+
+    FAST, SLOW = 0.9, 0.99
+
+    def __init__(self, rbm: Rbm) -> None:
+        self.rbm = rbm
+        self.steps = 0
+        self.mean = [namespace(part).zeros_like(part) for part in rbm]
+        self.square = [namespace(part).zeros_like(part) for part in rbm]
+
+    def step(self, gradient: Rbm, rate: float) -> None:
+        """Overwrites `gradient`."""
+        self.steps += 1
+        rate *= (1 - self.FAST) / (1 - self.FAST**self.steps)
+        rate *= ((1 - self.SLOW**self.steps) / (1 - self.SLOW)) ** 0.5
+        for part, mean, square, work in zip(
+            self.rbm, self.mean, self.square, gradient, strict=True
+        ):
+            xp = namespace(part)
+            mean *= self.FAST
+            mean += work
+            work *= work
+            work += 1e-16  # also keeps the sums clear of slow subnormal numbers
+            square *= self.SLOW
+            square += work
+            xp.sqrt(square, out=work)
+            xp.divide(mean, work, out=work)
+            work *= rate
+            part += work

@@ -1,0 +1,100 @@
+"""Spatial aggregation: how a layer builds each input from the grid below it.
+
+Macro features are the case of a first layer that joins 2 x 2 SIFT descriptors.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from hbow.tasks.config.settings import Layer
+from hbow.tasks.kernels import Array, namespace
+
+
+@cache
+def offsets(layer: Layer) -> np.ndarray:
+    """(span², pool², 2): the rows and columns that one input reads, from its corner."""
+    joined = np.array(list(product(range(layer.span), repeat=2))) * layer.gap
+    pooled = np.array(list(product(range(layer.pool), repeat=2)))
+    return joined[:, None] + pooled[None]
+
+
+def extend(grid: Array, side: int) -> Array:
+    """Add zeros to a grid that is smaller than `side`, so that every picture has a code."""
+    if min(grid.shape[:2]) >= side:
+        return grid
+    return namespace(grid).pad(grid, [(0, max(side - n, 0)) for n in grid.shape[:2]] + [(0, 0)])
+
+
+def shape_above(grid: Array, layer: Layer) -> tuple[int, int]:
+    """The rows and columns of a layer's codes."""
+    side = layer.pool + (layer.span - 1) * layer.gap
+    rows, columns = (max(n - side, 0) // layer.stride + 1 for n in grid.shape[:2])
+    return rows, columns
+
+
+def aggregate(grid: Array, layer: Layer) -> Array:
+    """(rows, columns, length) -> (fewer rows, fewer columns, span² x length)."""
+    xp = namespace(grid)
+    reads, stride = offsets(layer), layer.stride
+    reach = int(reads.max())
+    if not reach:
+        return grid[::stride, ::stride]
+    grid = extend(grid, reach + 1)
+    rows, columns = shape_above(grid, layer)
+    joined = xp.empty((rows, columns, len(reads), grid.shape[2]), grid.dtype)
+    for part, cell in enumerate(reads):
+        first, *others = (grid[y::stride, x::stride][:rows, :columns] for y, x in cell)
+        for other in others:
+            first = xp.maximum(first, other)
+        joined[:, :, part] = first
+    return joined.reshape(rows, columns, -1)
+
+
+class Window:
+    """The descriptors that one code of the top layer depends on, and which code reads which.
+
+    `positions` is (descriptors, 2), from the window's corner. `indices[l]` is (codes, span²,
+    pool²): for each code that layer l must compute, what it reads from the level below.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.positions = np.zeros((1, 2), int)
+        self.indices: list[np.ndarray] = []
+        for layer in reversed(layers):
+            reads = self.positions[:, None, None] * layer.stride + offsets(layer)
+            self.positions, index = np.unique(reads.reshape(-1, 2), axis=0, return_inverse=True)
+            self.indices.insert(0, index.reshape(reads.shape[:-1]))
+        self.side = int(self.positions.max()) + 1
+
+    def draw(self, grid: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """At most `count` distinct windows of a descriptor grid: (windows, descriptors, length)."""
+        grid = extend(grid, self.side)
+        rows, columns = (n - self.side + 1 for n in grid.shape[:2])
+        corners = rng.choice(rows * columns, min(count, rows * columns), replace=False)
+        top, left = np.divmod(corners[:, None], columns)
+        return grid[top + self.positions[:, 0], left + self.positions[:, 1]]
+
+
+def gather(values: Array, indices: np.ndarray) -> Array:
+    """`aggregate` for (windows, positions, length) -> (windows x codes, span² x length)."""
+    read = values[:, namespace(values).asarray(indices)]
+    pooled = read.max(axis=3) if indices.shape[2] > 1 else read
+    return pooled.reshape(len(values) * len(indices), -1)
+
+
+def scatter(gradients: Array, values: Array, indices: np.ndarray) -> Array:
+    """The transpose of `gather`: each gradient goes back to the position that won its max."""
+    xp = namespace(values)
+    gradients = gradients.reshape(len(values), *indices.shape[:2], -1)
+    returned = xp.zeros_like(values)
+    for code, part in np.ndindex(*indices.shape[:2]):
+        positions = indices[code, part].tolist()
+        best, gradient = values[:, positions].max(axis=1), gradients[:, code, part]
+        for position in positions:
+            won = gradient * (values[:, position] == best)
+            returned[:, position] += won
+            gradient = gradient - won  # a tie goes to the first
+    return returned

@@ -1,0 +1,155 @@
+"""The restricted Boltzmann machine, on numpy or cupy: a function an equation of Goh et al."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hbow.tasks.config.settings import Layer
+from hbow.tasks.errors import InputError
+from hbow.tasks.kernels import Array, device_of, namespace
+from hbow.tasks.rbm.rank_targets import joint_targets, selective_targets, sparse_targets
+
+CURVE_POINTS = 40
+LARGEST_WEIGHT = 1e4  # far past where every sigmoid has saturated
+
+
+class Rbm(NamedTuple):
+    weights: Array  # (visible, hidden)
+    hidden_bias: Array
+    visible_bias: Array
+
+
+def probabilities(sums: Array, bias: Array) -> Array:
+    """The sigmoid of (rows, units) sums plus a bias. Only float32 takes the fast route."""
+    device = device_of(sums)
+    if sums.dtype != np.float32:
+        return device.sigmoid(sums + bias)
+    return device.activate(sums, device.xp.ones_like(bias), bias, competition=False)
+
+
+def encode(rbm: Rbm, visible: Array) -> Array:
+    """Eq. 2: (rows, visible) -> (rows, hidden)."""
+    return probabilities(visible @ rbm.weights, rbm.hidden_bias)
+
+
+def decode(rbm: Rbm, hidden: Array) -> Array:
+    """Eq. 7: (rows, hidden) -> (rows, visible)."""
+    return probabilities(hidden @ rbm.weights.T, rbm.visible_bias)
+
+
+def gibbs(rbm: Rbm, hidden: Array, steps: int) -> tuple[Array, Array]:
+    """The visible and hidden probabilities after so many steps down and up again."""
+    for _ in range(steps):
+        visible = decode(rbm, hidden)
+        hidden = encode(rbm, visible)
+    return visible, hidden
+
+
+def statistics(visible: Array, hidden: Array, weight: float) -> Rbm:
+    """The weighted sums of x z, z and x whose differences make Eq. 6, 8, 11, 14 and 16."""
+    xp = namespace(visible)
+    weight = xp.full(len(visible), weight, visible.dtype)
+    weighted = visible * weight[:, None]
+    return Rbm(weighted.T @ hidden, weight @ hidden, weighted.sum(axis=0))
+
+
+def gradient(data: Array, positive: Array, model: Array, negative: Array) -> Rbm:
+    """<x z> of the data less <x z> of the model (Eq. 6)."""
+    total = statistics(data, positive, 1 / len(data))
+    for part, taken in zip(total, statistics(model, negative, 1 / len(model)), strict=True):
+        part -= taken
+    return total
+
+
+def contrastive_divergence(
+    rbm: Rbm, data: Array, hidden: Array, positive: Array, steps: int = 1
+) -> tuple[Rbm, Array]:
+    """Eq. 8 where `positive` is `hidden`, Eq. 11 and 16 where it is mixed with targets.
+
+    The Gibbs steps use probabilities. Also returns the mean squared reconstruction error.
+    """
+    model, negative = gibbs(rbm, hidden, steps)
+    return gradient(data, positive, model, negative), ((data - model) ** 2).sum() / len(data)
+
+
+def centred(update: Rbm, mean_visible: Array, mean_hidden: Array) -> Rbm:
+    """The step of an RBM whose units are centred on these means (Montavon and Müller).
+
+    It has the same fixed points, without the stiff direction along the mean input that limits
+    the rate. Overwrites `update`.
+    """
+    xp, weights = namespace(mean_visible), update.weights
+    left = xp.stack([mean_visible, update.visible_bias], axis=1)
+    weights -= left @ xp.stack([update.hidden_bias, mean_hidden])
+    return Rbm(
+        weights,
+        update.hidden_bias - mean_visible @ weights,
+        update.visible_bias - weights @ mean_hidden,
+    )
+
+
+def towards(hidden: Array, targets: Array, share: float) -> Array:
+    """The positive phase of Eq. 11: gamma <x z>_data + eta <x z>_target is linear in z."""
+    return device_of(hidden).mix(hidden, targets, share)
+
+
+def mean_penalty_gradient(hidden: Array, mean: float) -> Array:
+    """Minus the derivative of Eq. 12 by each logit, times the number of samples."""
+    return 2 * (mean - hidden.mean(axis=0)) * hidden * (1 - hidden)
+
+
+def regularised(hidden: Array, settings: Layer) -> Array:
+    """The hidden activations of the positive phase."""
+    match settings.regulariser:
+        case "none":
+            return hidden
+        case "mean":
+            # Over the sigmoid's derivative at mu, phi means the same as for rank targets.
+            mu = settings.selectivity
+            weight = settings.target_weight / (mu * (1 - mu))
+            return hidden + weight * mean_penalty_gradient(hidden, mu)
+        case "sparse":
+            targets = sparse_targets(hidden, settings.sparsity)
+        case "selective":
+            targets = selective_targets(hidden, settings.selectivity)
+        case "joint":
+            targets = joint_targets(hidden, settings.sparsity, settings.selectivity)
+    return towards(hidden, targets, settings.target_weight)
+
+
+class Ascent:
+    """Gradient ascent with momentum, in place."""
+
+    def __init__(self, rbm: Rbm, momentum: float) -> None:
+        self.rbm = rbm
+        self.momentum = momentum
+        self.velocity = [namespace(part).zeros_like(part) for part in rbm]
+
+    def step(self, update: Rbm, rate: float) -> None:
+        """Overwrites `update`."""
+        for part, velocity, change in zip(self.rbm, self.velocity, update, strict=True):
+            device_of(part).ascend(part, velocity, change, rate, self.momentum)
+
+
+def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Generator) -> Rbm:
+    """Small weights, and biases that give the mean input and the mean code."""
+    xp = namespace(mean_input)
+    mean_input = xp.clip(mean_input, 1e-4, 1 - 1e-4).astype(xp.float32)
+    return Rbm(
+        xp.asarray(0.01 * rng.standard_normal((len(mean_input), hidden), dtype=np.float32)),
+        xp.full(hidden, math.log(mean_code / (1 - mean_code)), xp.float32),
+        xp.log(mean_input / (1 - mean_input)),
+    )
+
+
+def check_converged(rbm: Rbm, setting: str, reach: float = 1) -> None:
+    """`reach` is the largest input; sound updates grow with its square."""
+    if not all(float(abs(part).max()) < LARGEST_WEIGHT * reach**2 for part in rbm):
+        raise InputError(f"Training diverged, as the weights grew without bound; lower {setting}.")
+
+
+def curve(values: list[Array]) -> list[float]:
+    """At most CURVE_POINTS means. Reading values only here spares a GPU a wait each batch."""
+    series = np.array([float(value) for value in values])
+    return [float(part.mean()) for part in np.array_split(series, min(len(series), CURVE_POINTS))]

@@ -1,0 +1,49 @@
+"""Training one RBM without labels."""
+
+import numpy as np
+
+from hbow.tasks.config.settings import Layer
+from hbow.tasks.errors import InputError
+from hbow.tasks.kernels import Array, device_of
+from hbow.tasks.rbm import rbm
+from hbow.tasks.rbm.rbm import Rbm
+
+
+def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm, list[float]]:
+    """Learn from `samples * unit`, (count, visible). Returns numpy arrays and the error's curve.
+
+    The rate falls to zero over the second half, which averages out the batches' noise.
+    """
+    device, rng = device_of(samples), np.random.default_rng(seed)
+    xp, batches = device.xp, max(len(samples) // settings.batch, 1)
+    mean_code = settings.selectivity if settings.regulariser == "selective" else settings.sparsity
+    layer = rbm.initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
+    reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
+    culprit = f"learning_rate (now {settings.learning_rate:g})"
+    ascent, errors = rbm.Ascent(layer, settings.momentum), list[Array]()
+    with np.errstate(all="ignore"):  # divergence shows in the weights
+        for _ in range(settings.epochs):
+            for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
+                gradient, error = _gradient(layer, samples[rows].astype("f") * unit, settings)
+                left = 1 - len(errors) / (settings.epochs * batches)
+                # Early on, a wide layer's units all move together and can overshoot for good.
+                cut = settings.clip / xp.maximum(xp.linalg.norm(gradient.weights), settings.clip)
+                ascent.step(gradient, settings.learning_rate * min(2 * left, 1) * cut)
+                errors.append(error)
+            rbm.check_converged(layer, culprit, reach)
+    points = rbm.curve(errors)
+    steady = len(samples) >= 100 * rbm.CURVE_POINTS  # on fewer, a point is mostly noise
+    if steady and points[-1] > 1.5 * points[0] + 0.01:
+        raise InputError(f"Training diverged, as its error ended above its start; lower {culprit}.")
+    return Rbm(*map(device.to_host, layer)), points
+
+
+def _gradient(layer: Rbm, data: Array, settings: Layer) -> tuple[Rbm, Array]:
+    hidden = rbm.encode(layer, data)
+    positive = rbm.regularised(hidden, settings)
+    found, error = rbm.contrastive_divergence(layer, data, hidden, positive, settings.gibbs_steps)
+    if settings.centring:
+        found = rbm.centred(found, data.mean(axis=0), hidden.mean(axis=0))
+    if settings.weight_decay:
+        found.weights[...] -= settings.weight_decay * layer.weights
+    return found, error

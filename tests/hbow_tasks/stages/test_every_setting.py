@@ -1,0 +1,81 @@
+"""Each setting is changed in turn, and a warm store must then give what an empty one does."""
+
+import numpy as np
+import pytest
+
+from hbow.tasks.config import reader
+from hbow.tasks.config.settings import Channel, Config
+from hbow.tasks.data import splits
+from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.pipeline import as_trial, fit_trials
+from tests.harness import measure, new_run
+from tests.pictures import small_config, write_folder
+
+QUICK = {"layers.0.epochs": 1, "layers.0.batch": 32}
+TUNING = {"fine_tuning.top_down_samples": 512, "fine_tuning.backprop_samples": 1024}
+# For each starting point, a new value for each setting that it reads.
+CHANGES = [
+    ("sift-shallow", QUICK, {
+        "seed": 1, "dictionary": "per-trial", "shard_images": 5,
+        "images.max_side": 50, "images.enlarge": True, "images.min_side": 90, "images.square": True,
+        "descriptor.kind": "colour", "descriptor.patch": 24, "descriptor.step": 6,
+        "descriptor.smoothing": 2, "descriptor.contrast": 0.9, "descriptor.norm": "l1",
+        "descriptor.root": True,
+        "layers.0.coder": "cd", "layers.0.codewords": 20, "layers.0.rank": 16, "layers.0.pool": 2,
+        "layers.0.span": 2, "layers.0.stride": 2, "layers.0.samples": 99, "layers.0.epochs": 2,
+        "layers.0.batch": 64, "layers.0.gibbs_steps": 2, "layers.0.learning_rate": 1,
+        "layers.0.momentum": 0.5, "layers.0.centring": False, "layers.0.clip": 0.01,
+        "layers.0.weight_decay": 0.1, "layers.0.regulariser": "none", "layers.0.sparsity": 0.1,
+        "layers.0.selectivity": 0.1, "layers.0.target_weight": 0.9, "layers.0.source": "DONOR",
+        "pooling.competition": False, "pooling.grids": [2], "pooling.overlap": 0.5,
+        "svm.C": 0.1, "svm.tolerance": 0.9, "svm.bias": "shrunk", "svm.gram_limit": 0,
+    }),
+    ("fast", {}, {
+        "layers.0.code_length": 128, "layers.0.gap": 1, "channels.0.weight": 9,
+        "channels.0.descriptor.step": 8, "channels.1.layers.0.codewords": 9,
+        "channels.1.pooling.overlap": 1, "svm.weigh_channels": False, "svm.balance": False,
+    }),
+    ("sift-shallow-supervised", QUICK | TUNING, {
+        "fine_tuning.top_down_samples": 0, "fine_tuning.top_down_rate": 0.5,
+        "fine_tuning.top_down_weight": 0.9, "fine_tuning.backprop_samples": 0,
+        "fine_tuning.backprop_rate": 0.1, "fine_tuning.classifier_rate": 0.5, "fine_tuning.bag": 4,
+        "fine_tuning.batch": 128, "fine_tuning.images": 9,
+    }),
+    ("cdv-knn", {"descriptor.kind": "brisk16"}, {
+        "classifier": "svm", "descriptor.upright": False, "regions.count": 2, "regions.side": 30,
+        "regions.search": "fast", "knn.neighbours": 2, "knn.whiten": 0, "knn.place": 0,
+        "knn.exemplars": 20,
+    }),
+    ("cd-cnn", {"cnn.epochs": 1}, {
+        "cnn.cell": 2, "cnn.depth": 2, "cnn.width": 4, "cnn.dense": 9, "cnn.dropout": 0,
+        "cnn.epochs": 2, "cnn.batch": 2, "cnn.learning_rate": 0.1, "cnn.weight_decay": 9,
+        "cnn.shift": 0,
+    }),
+]  # fmt: skip
+NO_EFFECT = {"shard_images", "svm.balance"}  # the second acts only where it helps
+
+
+def test_no_setting_is_left_out():
+    every = dict(reader.flatten(Config(channels=[Channel()]).model_dump()))
+    names = {key.removeprefix("channels.0.") for key in every}
+    assert names <= {key.removeprefix("channels.0.") for *_, own in CHANGES for key in own}
+
+
+@pytest.mark.parametrize(("preset", "start", "changes"), CHANGES, ids=[c[0] for c in CHANGES])
+def test_a_warm_store_gives_what_a_cold_one_does(tmp_path, preset, start, changes):
+    data = write_folder(tmp_path / "data", 5, noise=60, shape=(72, 88))
+
+    def scores(store, changed):
+        run = new_run(tmp_path / store, small_config(preset, start | changed))
+        images = collect(run, list_folder(str(data)))
+        split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
+        (fitted,) = fit_trials(run, images, [as_trial(images, "trial", split)])
+        return fitted.classifier.read("scores")
+
+    first = scores("warm", {})
+    for key, value in changes.items():
+        if value == "DONOR":
+            measure(data, tmp_path / "warm", value := str(tmp_path / "donor"))
+        cold = scores(key, {key: value})
+        assert np.array_equal(scores("warm", {key: value}), cold), key
+        assert key in NO_EFFECT or not np.array_equal(cold, first), key

@@ -1,0 +1,115 @@
+"""Each CPU kernel beside the plain array code of `Device`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hbow.tasks import pooling
+from hbow.tasks.coders.hidden_units import quantise
+from hbow.tasks.kernels import CPU, cpu
+from hbow.tasks.kernels.device import Device
+from hbow.tasks.rbm.rank_targets import power_law
+
+PLAIN = Device()
+both = pytest.mark.parametrize("device", [CPU, PLAIN], ids=["tiles", "floats"])
+
+
+@both
+@given(st.integers(1, 20), st.sampled_from([1, 3, 128, 513, 2052]), st.integers(1, 140))
+def test_the_byte_product_is_exact(device, rows, inputs, outputs):
+    rng = np.random.default_rng([rows, inputs, outputs])
+    left = rng.integers(0, 256, (rows, inputs), np.uint8)
+    right = rng.integers(-127, 128, (outputs, inputs), np.int8)
+    assert np.array_equal(device.byte_product(right)(left), left.astype(int) @ right.T.astype(int))
+
+
+@both
+def test_the_largest_sum_does_not_overflow(device):
+    product = device.byte_product(np.full((2, 65536), -127, np.int8))
+    assert product(np.full((1, 65536), 255, np.uint8)).tolist() == [[-127 * 255 * 65536] * 2]
+
+
+def test_the_tiles_are_used_where_the_processor_has_them():
+    from hbow.tasks.kernels import dot_tile
+
+    assert bool(cpu.dot_tiles()) == dot_tile.SUPPORTED
+
+
+@pytest.mark.parametrize("failure", ["import", "compile"])
+def test_tiles_that_do_not_compile_give_way_to_floats(monkeypatch, caplog, failure):
+    from hbow.tasks.kernels import dot_tile
+
+    if failure == "import":
+        monkeypatch.setitem(sys.modules, dot_tile.__name__, None)
+    monkeypatch.setattr(dot_tile, "SUPPORTED", True)
+    monkeypatch.setattr(dot_tile, "_multiply_into", lambda *_: 1 / 0)
+    monkeypatch.setattr(cpu, "dot_tiles", cpu.dot_tiles.__wrapped__)
+    assert CPU.byte_product(np.int8([[2, -3]]))(np.uint8([[200, 9]])).tolist() == [[373]]
+    assert "slower float products" in caplog.text
+
+
+def test_rounding_is_within_half_a_step():
+    weights = np.random.default_rng(0).normal(size=(5, 40)) * [[0], [1e-3], [1], [9], [400]]
+    rounded, step = quantise(weights)
+    assert (np.abs(rounded * step[:, None] - weights) <= 0.501 * step[:, None]).all()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def sums(rng):
+    return rng.integers(-2000, 2000, (50, 77), np.int32), *rng.random((2, 77), np.float32) / 30
+
+
+@pytest.mark.parametrize("competition", [False, True])
+def test_activate(sums, competition):
+    found, wanted = (device.activate(*sums, competition) for device in (CPU, PLAIN))
+    np.testing.assert_allclose(found, wanted, rtol=3e-4, atol=1e-9)
+
+
+def test_max_into(rng, sums):
+    cells, (found, wanted) = rng.integers(0, 6, 50), np.zeros((2, 2, 7, 77), "f")
+    for device, pooled in ((CPU, found), (PLAIN, wanted)):
+        device.max_into(pooled[0], cells, sums[0])
+        device.max_of_codes_into(pooled[1], cells, *sums)
+    np.testing.assert_allclose(found, wanted, rtol=3e-4, atol=1e-9)
+
+
+def test_weighted_max(rng):
+    parts = rng.random((3, 9, 37), "f"), rng.random((4, 9), "f").round(1)
+    assert np.array_equal(CPU.weighted_max(*parts), PLAIN.weighted_max(*parts))
+
+
+def test_box_sums(rng):
+    terms = [(rng.random((256, 5), "f").round(1), rng.random((256, 8), "f")) for _ in range(2)]
+    found, wanted = (d.box_sums(terms, 32, pooling.finest_boxes(8, 32, 12)) for d in (CPU, PLAIN))
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("mean", [0.02, 0.5])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_add_by_rank(rng, axis, mean):
+    values = rng.integers(0, 64, (90, 300)).astype("f") / 64  # with many ties
+    found, wanted = np.ones((2, *values.shape), "f")
+    for device, total in ((CPU, found), (PLAIN, wanted)):
+        device.add_by_rank(total, values, power_law(values.shape[axis], mean), axis)
+    assert np.array_equal(found, wanted)
+
+
+def test_a_cached_kernel_follows_a_change_to_one_that_it_calls_in_another_file(tmp_path):
+    head = "from hbow.tasks.kernels.compiled import kernel\n"
+    (tmp_path / "outer.py").write_text(
+        f"{head}from inner import inner\n@kernel\ndef outer():\n    return inner()\n"
+    )
+    for value in ("1", "22"):
+        (tmp_path / "inner.py").write_text(f"{head}@kernel\ndef inner():\n    return {value}\n")
+        command = [sys.executable, "-c", "import outer; print(outer.outer())"]
+        assert subprocess.check_output(command, cwd=tmp_path, text=True).strip() == value
+    assert list(tmp_path.glob("__pycache__/outer*.nbc"))

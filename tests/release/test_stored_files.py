@@ -1,0 +1,100 @@
+"""What users stored with a release opens whole. Each folder of fixtures is named by its commit."""
+
+import json
+import shutil
+import tomllib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hbow.flows.experiments import presentation
+from hbow.flows.experiments.goh import EXPERIMENTS
+from hbow.storage import upkeep
+from hbow.storage.schema import Entry
+from hbow.storage.store import Store
+from hbow.tasks.config import reader
+from hbow.tasks.model import archive
+from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.prediction import load_model
+from hbow.tasks.stages.training import train_dictionary
+from tests.harness import ROOT, computed, hbow, measure, new_run, predictions_in, results_in
+from tests.pictures import pixels, small_config, write_folder
+
+FIXTURES = ROOT / "tests/fixtures"
+RELEASE = FIXTURES / "201a166"
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("*/*.hbow")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_model_gives_the_answers_that_it_gave(path):
+    model = load_model(str(path))
+    for name, wanted in json.loads(path.with_suffix(".json").read_text()).items():
+        pattern, noise = name.removesuffix(".png").split("-")
+        picture = Image.fromarray(pixels(pattern, 900, (112, 112), int(noise)))
+        found = dict(zip(model.classes, model.probabilities(picture), strict=True))
+        assert found == pytest.approx(wanted, abs=0.02)
+        assert max(found, key=found.get) == max(wanted, key=wanted.get)
+
+
+@pytest.fixture
+def store(tmp_path):
+    shutil.unpack_archive(RELEASE / "store.zip", tmp_path / "store")
+    return tmp_path / "store"
+
+
+def test_the_store_lists_reads_and_prunes(store):
+    listed = hbow("store", "--store", store, "--prune").stdout
+    assert "Removed 0 bytes" in listed and "sift-deep on small" in listed
+    opened = Store.open(str(store))
+    (run,), holdings = upkeep.runs(opened), upkeep.holdings(opened)
+    assert {holding.entry for holding in holdings} == run.entries and len(holdings) == 7
+    assert not any(opened.discard_if_damaged(Entry(*path.split("/"))) for path in run.entries)
+    assert upkeep.prune(opened, keep=0) and not upkeep.holdings(opened)
+
+
+def test_a_kept_dictionary_is_still_kept(store, data):
+    run = new_run(store, small_config("sift-deep"), keep=True)
+    collection = collect(run, list_folder(str(data)))
+    collection.data = results_in(RELEASE / "results")["data"]
+    wanted = archive.unpack((RELEASE / "results/dictionary.hbow").read_bytes(), "").dictionary
+    np.testing.assert_equal(train_dictionary(run, collection), wanted)
+
+
+def keys(tree, prefix=""):
+    tree = tree[0] if isinstance(tree, list) and tree else tree
+    branches = tree.items() if isinstance(tree, dict) else ()
+    return {
+        key for name, own in branches for key in (prefix + name, *keys(own, f"{prefix}{name}."))
+    }
+
+
+def test_the_results_are_a_source_and_a_run_still_writes_all_that_they_hold(tmp_path):
+    old, data = results_in(RELEASE / "results"), write_folder(tmp_path / "data", 4)
+    sources = {f"layers.{n}.source": str(RELEASE / "results") for n in (0, 1)}
+    new = measure(data, tmp_path / "store", tmp_path / "out", reader.build(old["config"], sources))
+    assert keys(old | {"curves": {}}) <= keys(new) and "train layer 1" not in computed(new)
+    assert predictions_in(tmp_path / "out") == predictions_in(RELEASE / "results")
+
+
+@pytest.mark.parametrize("preset", ["fast", "best"])
+def test_a_printed_config_is_still_its_preset(preset):
+    printed = reader.build(reader.file_settings(str(RELEASE / f"{preset}.toml")))
+    assert printed == reader.build(reader.preset_settings(preset))
+
+
+def test_no_default_has_changed():
+    released = dict(reader.flatten(tomllib.loads((RELEASE / "sift-shallow.toml").read_text())))
+    defaults = dict(reader.flatten(reader.build({}).model_dump()))
+    assert (released | {"layers.0.rank": 0}).items() <= defaults.items()
+
+
+def test_an_experiment_is_still_written_as_it_was(tmp_path):
+    old = json.loads((RELEASE / "experiment.json").read_text())
+    figures = [cell["trials"] for cell in old["cells"]]
+    presentation.write(str(tmp_path / "new"), EXPERIMENTS["codewords"], figures, old["changes"])
+    new = json.loads((tmp_path / "new.json").read_text())
+    for cell in old["cells"] + new["cells"]:
+        assert cell.pop("run").startswith(("caltech101-30-", "scenes15-100-"))
+    assert new == old
