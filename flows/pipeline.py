@@ -1,19 +1,21 @@
 """The flow behind `run`, `train`, `demo`, `serve` and `reproduce`."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from prefect import flow, get_run_logger
 from prefect.settings import get_current_settings
 
+from hbow.flows.cli.terminal import plain
 from hbow.flows.request import Request
 from hbow.flows.runtime import artifacts, cluster
 from hbow.flows.runtime.fan_out import FanOut, fan_out
 from hbow.flows.runtime.progress import say
 from hbow.storage import files
 from hbow.storage.store import Store
-from hbow.tasks.data.layouts import Skipped
-from hbow.tasks.stages.collection import Listing, collect, list_folder
+from hbow.tasks.data.listing import Skipped
+from hbow.tasks.data.samples import Listing
+from hbow.tasks.report import overview
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.evaluation import evaluate
 from hbow.tasks.stages.results import write_results
 from hbow.tasks.stages.run import Run
@@ -23,10 +25,10 @@ from hbow.tasks.stages.training import train
 class Summary(NamedTuple):
     classes: list[str]
     skipped: list[Skipped]
-    duplicates: list[dict[str, Any]]
     results: dict[str, Any] | None
     training: dict[str, Any] | None
-    warnings: list[str]
+    warnings: list[str]  # of the data, and then any that came later
+    of_data: int
 
 
 @flow(name="hbow", flow_run_name="{request.title}", persist_result=False)
@@ -35,15 +37,15 @@ def categorise(request: Request, scheduler: str) -> Summary:
     return carry_out(request, scheduler)
 
 
-def carry_out(request: Request, scheduler: str, also_unscanned: Sequence[str] = ()) -> Summary:
+def carry_out(request: Request, scheduler: str) -> Summary:
     store, config = Store.open(request.where.store), request.pipeline.resolve()
     with fan_out(scheduler, request.where.device, not request.where.scheduler) as executor:
         say(f"Device: {executor.device_name}")
         run = Run(store, config, executor, request.title, request.keep_dictionary)
         with run.stage("scan"):
-            listing = list_folder(request.data, [*request.outputs, *also_unscanned])
+            listing = request.listing()
         if request.where.scheduler:
-            sample = {f"the images in {request.data}": listing.files[listing.images[0].path].url}
+            sample = {f"the images in {request.data}": listing.samples[0].source.url}
             api_url = str(get_current_settings().api.url)
             cluster.check_workers(executor.client, api_url, store.url, sample)
         summary = run.complete(lambda: _stages(run, listing, request, executor))
@@ -57,10 +59,13 @@ def carry_out(request: Request, scheduler: str, also_unscanned: Sequence[str] = 
 
 
 def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> Summary:
-    collection = collect(run, listing.without(request.leave_out))
+    collection = collect(run, listing)
+    if not request.quiet:
+        seen = overview.lines(overview.overview(collection), request.out and "in results.json")
+        print(*map(plain, seen), sep="\n", flush=True)
     get_run_logger().info(
         "%d images in %d classes, %d skipped; device: %s",
-        *(len(collection.images), len(collection.classes), len(collection.skipped)),
+        *(len(collection.samples), len(collection.classes), len(collection.listing.skipped)),
         executor.device_name,
     )
     results = training = None
@@ -76,11 +81,6 @@ def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> S
         model = train(run, collection)
         files.write(request.model, model.to_bytes())
         training = model.training
-    return Summary(
-        collection.classes,
-        collection.skipped,
-        collection.duplicates(),
-        results,
-        training,
-        run.warnings,
-    )
+    listing = collection.listing
+    warnings = run.warnings, len(set(listing.warnings))
+    return Summary(collection.classes, listing.skipped, results, training, *warnings)

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -13,6 +13,9 @@ from hbow.tasks.config import presets, reader
 from hbow.tasks.config.settings import Config
 from hbow.tasks.errors import InputError
 from hbow.tasks.kernels import resolve_device
+
+if TYPE_CHECKING:
+    from hbow.tasks.data.samples import Listing
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
 
@@ -99,9 +102,12 @@ class Pipeline(BaseModel):
 
 
 class Request(BaseModel):
-    data: str = Field(description="Folder or URL with one subfolder a class.")
+    data: str = Field(description="A folder or zip archive, or the URL of one.")
     pipeline: Pipeline
     where: Where
+    reading: dict[str, Any] = Field(
+        default={}, description="The options that say how to read it, such as `labels`."
+    )
     out: str | None = Field(default=None, description="Where to write results.")
     model: str | None = Field(
         default=None, description="Where to write a model trained on all images."
@@ -110,6 +116,7 @@ class Request(BaseModel):
     at_most: bool = Field(
         default=False, description="A class too small for that trains on four fifths."
     )
+    quiet: bool = Field(default=False, description="Print no summary of the data.")
     leave_out: list[str] = Field(default=[], description="Classes that take no part.")
     trials: int | None = Field(default=None, ge=1)
     keep_dictionary: bool = Field(
@@ -120,7 +127,8 @@ class Request(BaseModel):
     def title(self) -> str:
         return f"{self.pipeline.preset} on {self.data.rsplit('/', 1)[-1]}"
 
-    @property
-    def outputs(self) -> list[str]:
-        """Never scanned, even when they lie among the classes."""
-        return [location for location in (self.out, self.model, self.where.store) if location]
+    def listing(self) -> "Listing":
+        from hbow.tasks.data.samples import Reading, read_samples
+        from hbow.tasks.stages.collection import without_classes
+
+        return without_classes(read_samples(self.data, Reading(**self.reading)), self.leave_out)

@@ -20,11 +20,11 @@ from hbow.storage.schema import key
 @flow(name="hbow-scheduled", flow_run_name="{request.title}", persist_result=False)
 def scheduled(request: Request) -> None:
     """Measure the pipeline into a new folder under `out`, and publish a fresh `model` if given."""
-    preflight.check(request)
     folder = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{str(runtime.flow_run.id)[-8:]}"
     own = request.model_copy(update={"out": request.out and f"{request.out}/{folder}"})
+    preflight.check(own)
     with cluster.connect(request.where) as client:
-        carry_out(own, client.scheduler.address, also_unscanned=request.outputs)
+        carry_out(own, client.scheduler.address)
 
 
 def serve(request: Request, cron: str, port: int) -> None:

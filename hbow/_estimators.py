@@ -9,11 +9,9 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from hbow import _inputs
 from hbow._inputs import Picture
@@ -21,13 +19,16 @@ from hbow.storage import files
 from hbow.storage.store import Store
 from hbow.tasks.config import presets, reader
 from hbow.tasks.config.settings import Config
-from hbow.tasks.errors import InputError
+from hbow.tasks.data import images
+from hbow.tasks.data.own_files import check_replaceable
+from hbow.tasks.data.samples import Listing, Source
+from hbow.tasks.errors import InputError, UnreadableImageError
 from hbow.tasks.heads.head import layout
 from hbow.tasks.kernels import resolve_device
 from hbow.tasks.model.trained import Featuriser, Model, require_packages
 from hbow.tasks.process import one_blas_thread, quiet_libraries
 from hbow.tasks.stages import training
-from hbow.tasks.stages.collection import Collection, collect_sources
+from hbow.tasks.stages.collection import Collection, collect
 from hbow.tasks.stages.prediction import load_model
 from hbow.tasks.stages.run import Run, Threads
 
@@ -82,32 +83,39 @@ class _Pipeline(BaseEstimator):
         for message in run.warnings:
             warnings.warn(message, stacklevel=4)
 
-    def _collect(self, run: Run, X: Iterable[Picture], y: Any) -> Collection:
-        given = _inputs.sources(X)
-        labels = np.zeros(len(given), int) if y is None else column_or_1d(y)
-        if len(labels) != len(given):
-            raise InputError(f"X has {len(given)} images but y has {len(labels)} labels.")
-        check_classification_targets(labels)
-        names = [_inputs.name(source) for source in given]
-        collection = collect_sources(run, names, [_inputs.keyed(s) for s in given], labels.tolist())
-        self.skipped_ = [tuple(file) for file in collection.skipped]
-        run.warn(f"Skipped {path}: {reason}" for path, reason in collection.skipped)
-        if not collection.images:
+    def _collect(self, run: Run, given: list[Any], y: Any, groups: Any = None) -> Collection:
+        samples = _inputs.samples(given, y, groups, run.config.images.max_side)
+        collection = collect(run, Listing("", samples))
+        self.skipped_ = [tuple(file) for file in collection.listing.skipped]
+        run.warn(f"Skipped {path}: {reason}" for path, reason in self.skipped_)
+        if not collection.samples:
             raise InputError("X has no readable image.")
         if y is not None and len(collection.classes) < 2:
             raise InputError("y has only one class among the readable images; 2 are needed.")
         return collection
 
     def _each(
-        self, X: Iterable[Picture], config: Config, work: Callable[[Image.Image], np.ndarray]
+        self, X: Iterable[Picture], model: Featuriser, work: Callable[[images.Picture], np.ndarray]
     ) -> list[np.ndarray]:
-        side = config.images.max_side
+        def answer(number: int, source: Source) -> tuple[np.ndarray, str | None]:
+            try:
+                picture = source.decoded(model.config.images.max_side).picture
+                return work(picture), model.warning(picture)
+            except UnreadableImageError as error:
+                raise _inputs.unusable(source, number, error) from None
+
+        given = _inputs.sources(X)
         with quiet_libraries(), one_blas_thread(), ThreadPoolExecutor(self._threads()) as pool:
-            return list(pool.map(lambda s: work(_inputs.opened(s, side)), _inputs.sources(X)))
+            answers = list(pool.map(answer, range(len(given)), given))
+        if odd := [i for i, (_, warning) in enumerate(answers) if warning]:
+            first = f"{_inputs.name(given[odd[0]], odd[0])}: {answers[odd[0]][1]}"
+            message = f"{len(odd)} pictures differ from the training ones, such as {first}."
+            warnings.warn(message, stacklevel=3)
+        return [row for row, _ in answers]
 
 
 class HbowClassifier(ClassifierMixin, _Pipeline):
-    """Names the class of images, given as paths, fsspec URLs or arrays of pixels.
+    """Names the class of images, given as paths, URLs, arrays, Pillow images, bytes or files.
 
     Parameters
     ----------
@@ -126,18 +134,24 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
     skipped_ : the (path, reason) of each file that `fit` could not read and warned of.
     """
 
-    def fit(self, X: Iterable[Picture], y: Any) -> Self:
+    def fit(self, X: Iterable[Picture], y: Any, groups: Any = None) -> Self:
+        """Pictures with one value in `groups` never lie on both sides of a split.
+
+        Without `groups`, near twins are found and kept together.
+        """
         if y is None:
             raise InputError("HbowClassifier requires y to be passed, but the target y is None.")
-        pictures = X if isinstance(X, str | os.PathLike) else list(X)
+        pictures = _inputs.sources(X)
         with self._run() as run:
-            model = run.complete(lambda: training.train(run, self._collect(run, pictures, y)))
+            model = run.complete(
+                lambda: training.train(run, self._collect(run, pictures, y, groups))
+            )
         return self._adopt(model)
 
     def predict_proba(self, X: Iterable[Picture]) -> np.ndarray:
         """(images, classes) calibrated probabilities. An unreadable file raises a ValueError."""
         check_is_fitted(self, "classes_")
-        rows = self._each(X, self._model.config, self._model.probabilities)
+        rows = self._each(X, self._model, self._model.probabilities)
         return np.reshape(rows, (len(rows), len(self.classes_)))
 
     def predict(self, X: Iterable[Picture]) -> np.ndarray:
@@ -147,6 +161,7 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `hbow predict` and `load` read."""
         check_is_fitted(self, "classes_")
+        check_replaceable(os.fspath(path), "`save`", "model")
         files.write(os.fspath(path), self._model.to_bytes())
 
     @classmethod
@@ -173,20 +188,19 @@ class HbowTransformer(TransformerMixin, _Pipeline):
         return reader.build(super()._resolved().model_dump(), {"classifier": "svm"})
 
     def fit(self, X: Iterable[Picture], y: Any = None) -> Self:
-        pictures = X if isinstance(X, str | os.PathLike) else list(X)
+        pictures = _inputs.sources(X)
         with self._run() as run:
             if run.config.supervised and y is None:
                 raise InputError("This pipeline fine-tunes with labels, so `fit` needs y.")
             labels = y if run.config.supervised else None
-            dictionary = run.complete(
-                lambda: training.train_dictionary(run, self._collect(run, pictures, labels))
+            self._featuriser = run.complete(
+                lambda: training.train_featuriser(run, self._collect(run, pictures, labels))
             )
-        self._featuriser = Featuriser(run.config, dictionary)
         self.n_features_out_ = layout(self._featuriser.stacks).parts[-1].stop
         return self
 
     def transform(self, X: Iterable[Picture]) -> np.ndarray:
         """(images, n_features_out_) float32. An unreadable file raises a ValueError."""
         check_is_fitted(self, "n_features_out_")
-        rows = self._each(X, self._featuriser.config, self._featuriser.signature)
+        rows = self._each(X, self._featuriser, self._featuriser.signature)
         return np.array(rows, np.float32).reshape(len(rows), self.n_features_out_)

@@ -1,54 +1,103 @@
-"""Paths and arrays, as the sources that the stages read."""
+"""Pictures and labels as programs hold them, as the samples that the stages read."""
 
 import os
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
+from sklearn.utils.multiclass import check_classification_targets
 
 from hbow.storage import files
-from hbow.tasks.data import images, listing
-from hbow.tasks.data.listing import File
+from hbow.tasks.data import decoding
+from hbow.tasks.data.formats import Decoded
+from hbow.tasks.data.images import Raster
+from hbow.tasks.data.listing import File, hash_key
+from hbow.tasks.data.samples import Sample, Source
 from hbow.tasks.errors import InputError, UnreadableImageError
 
-Picture = str | os.PathLike[str] | np.ndarray
+Picture = str | os.PathLike[str] | np.ndarray | Image.Image | bytes | IO[bytes]
+
+MISSING = ("None", "nan", "<NA>", "NaT")  # as the values that stand for no value are printed
+MOST_BANDS = 16
 
 
-class Pixels(NamedTuple):
-    array: np.ndarray
+class InMemory(NamedTuple):
+    given: np.ndarray | Image.Image | bytes
     key: str = ""
 
-    def image(self, side: int) -> Image.Image:
-        return images.from_array(self.array)
+    def decoded(self, side: int) -> Decoded:
+        if isinstance(self.given, bytes):
+            return decoding.decode(self.given, side)
+        if isinstance(self.given, Image.Image):
+            return decoding.from_image(self.given, side)
+        return decoding.from_array(self.given)
+
+    def with_key(self, side: int) -> "InMemory":
+        if isinstance(self.given, bytes):
+            return self._replace(key=hash_key(self.given))
+        picture = self.decoded(side).picture
+        values, *facts = picture if isinstance(picture, Raster) else [np.asarray(picture)]
+        named = repr((values.shape, values.dtype, facts)).encode()
+        return self._replace(key=hash_key(named + values.tobytes()))
 
 
-def sources(pictures: Iterable[Picture]) -> list[File | Pixels]:
+def sources(pictures: Iterable[Picture]) -> list[File | InMemory]:
     if isinstance(pictures, str | os.PathLike):
         raise InputError("X is one path; give a list of image paths or of arrays.")
+    shape: Any = getattr(pictures, "shape", ())
+    if len(shape) == 2 and shape[1] == 1:  # a table of one column
+        return [source(picture) for picture in np.asarray(pictures, object)[:, 0]]
+    if hasattr(pictures, "columns"):
+        raise InputError("X is a table; give its column of pictures, as in X['path'].")
+    banded = len(shape) == 3 and (shape[2] <= 4 or shape[2] < MOST_BANDS <= min(shape[:2]))
+    one = isinstance(pictures, Image.Image | bytes | bytearray) or hasattr(pictures, "read")
+    if one or banded or len(shape) == 2:
+        looks = f", of the shape {tuple(shape)}" * bool(shape)
+        raise InputError(f"X seems to be one picture{looks}; put even a single one in a list.")
     return [source(picture) for picture in pictures]
 
 
-def source(picture: Any) -> File | Pixels:
-    if not isinstance(picture, str | os.PathLike):
-        return Pixels(np.asarray(picture))
-    path = files.absolute(os.fspath(picture))
-    return File(path, os.path.getsize(path) if os.path.isfile(path) else 0)
+def source(picture: Any) -> File | InMemory:
+    if isinstance(picture, str | os.PathLike):
+        path = files.absolute(os.fspath(picture))
+        return File(path, os.path.getsize(path) if os.path.isfile(path) else 0)
+    if isinstance(picture, Image.Image):
+        picture.load()  # now, as threads must not read one file together
+        return InMemory(picture)
+    if hasattr(picture, "read"):
+        if picture.seekable():  # it may have been read by `fit`, or just written
+            picture.seek(0)
+        picture = picture.read()
+        if isinstance(picture, str):
+            raise InputError("X holds a file that is open as text; open it with the mode 'rb'.")
+    is_bytes = isinstance(picture, bytes | bytearray | memoryview)
+    return InMemory(bytes(picture) if is_bytes else np.asarray(picture))
 
 
-def keyed(given: File | Pixels) -> File | Pixels | str:
-    """With its key, or the reason that it cannot be read."""
-    if isinstance(given, File):
-        return listing.with_key(given)
-    return given._replace(key=images.digest(given.image(0)))
+def samples(given: list[File | InMemory], y: Any, groups: Any, side: int) -> list[Sample]:
+    labels = [0] * len(given) if y is None else _column(y, "y", "labels", len(given))
+    if lacking := [i for i, label in enumerate(labels) if label is None]:
+        raise InputError(
+            f"y has no label, but None or NaN, for {len(lacking)} images, such as number "
+            f"{lacking[0]}; label those or leave them out."
+        )
+    check_classification_targets(as_array := np.array(labels))
+    own = [None] * len(given) if groups is None else _column(groups, "groups", "values", len(given))
+    keyed = (each.with_key(side) if isinstance(each, InMemory) else each for each in given)
+    return list(map(Sample, map(name, given, range(len(given))), keyed, as_array.tolist(), own))
 
 
-def opened(given: File | Pixels, side: int) -> Image.Image:
-    try:
-        return given.image(side)
-    except UnreadableImageError as error:
-        raise UnreadableImageError(f"Cannot use {name(given)}: {error}.") from None
+def _column(values: Any, title: str, unit: str, count: int) -> list[Any]:
+    column = np.asarray(values, object)
+    if column.shape not in ((count,), (count, 1)):
+        raise InputError(f"X has {count} images but {title} has {column.size} {unit}.")
+    return [None if not isinstance(v, str) and str(v) in MISSING else v for v in column.ravel()]
 
 
-def name(given: File | Pixels) -> str:
-    return given.url if isinstance(given, File) else "an array"
+def name(given: Source, number: int) -> str:
+    return given.url if isinstance(given, File) else f"X[{number}]"
+
+
+def unusable(given: Source, number: int, error: Exception) -> UnreadableImageError:
+    return UnreadableImageError(f"Cannot use {name(given, number)}: {error}.")

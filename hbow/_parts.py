@@ -9,7 +9,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hbow import _inputs
 from hbow.tasks.config import reader
+from hbow.tasks.data.images import shown
 from hbow.tasks.descriptors import dense_sift as sift
+from hbow.tasks.errors import UnreadableImageError
 from hbow.tasks.kernels import resolve_device
 from hbow.tasks.rbm import rbm, training
 
@@ -27,7 +29,11 @@ def dense_sift(
     given = {"patch": patch, "step": step, "smoothing": smoothing}
     changes = {f"descriptor.{name}": value for name, value in given.items() if value is not None}
     settings = reader.build({}, changes).descriptor
-    grey = np.array(_inputs.opened(_inputs.source(image), FULL_SIZE).convert("L"))
+    source = _inputs.source(image)
+    try:
+        grey = np.array(shown(source.decoded(FULL_SIZE).picture).convert("L"))
+    except UnreadableImageError as error:
+        raise _inputs.unusable(source, 0, error) from None
     return sift.dense_sift(grey, settings) / np.float32(sift.STEPS[settings.norm])
 
 

@@ -11,3 +11,7 @@ class InputError(HbowError, ValueError):
 
 class UnreadableImageError(InputError):
     """A file is not a picture that can be used; the message is the reason."""
+
+
+class TransientError(UnreadableImageError):
+    """The reason may not hold next time, so it is never stored as a fact about the file."""

@@ -37,7 +37,7 @@ def shared(change: Callable[[], Iterator[None]]) -> Callable[[], AbstractContext
 def quiet_libraries() -> Iterator[None]:
     """Decoders warn of harmless blemishes, and scikit-learn of the few passes that it is given."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"(PIL|sklearn)\b")
+        warnings.filterwarnings("ignore", module=r"(PIL|sklearn|tifffile|pydicom)\b")
         yield
 
 

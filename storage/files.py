@@ -1,10 +1,12 @@
 """Whole files on any fsspec URL."""
 
+import errno
 import io
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -59,16 +61,49 @@ def write(location: str, content: bytes) -> None:
 
 @contextmanager
 def writing(location: str) -> Iterator[IO[bytes]]:
-    """A reader sees the old file or the new one, never a part."""
+    """A reader sees the old file or the new one, never a part. Links and rights are kept."""
     filesystem, path = locate(location)
     if not isinstance(filesystem, LocalFileSystem):
         content = io.BytesIO()
         yield content
         filesystem.pipe_file(path, content.getvalue())
         return
-    target = Path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".hbow-", target.parent) as folder:
-        with (partial := Path(folder, "file")).open("wb") as file:
-            yield file
-        partial.replace(target)
+    with naming(path):
+        if is_stream(path):
+            with open(path, "ab") as stream:
+                yield stream
+            return
+        target = Path(path).resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", ".hbow-", target.parent) as folder:
+            with (partial := Path(folder, "file")).open("wb") as file:
+                yield file
+            _replace(target, partial)
+
+
+def _replace(target: Path, new: Path) -> None:
+    if target.exists():
+        if (old := target.stat()).st_nlink > 1:  # its other names must see the new content
+            shutil.copyfile(new, target)
+            return
+        with suppress(PermissionError):
+            os.chown(new, old.st_uid, old.st_gid)
+        shutil.copymode(target, new)
+    new.replace(target)
+
+
+def is_stream(path: str) -> bool:
+    """A pipe, a device, or an open file of this process."""
+    special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return special or path.startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """A full disk's error names no file, or a temporary one; give it this path."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise OSError(error.errno, error.strerror, path) from None
+        raise

@@ -11,6 +11,7 @@ entry's name is its key, and its group only keeps folders small.
 
 import hashlib
 import json
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ RUNS = "runs"
 
 
 class Kind(StrEnum):
+    # values (rows, side) uint8: grey thumbnails; facts hold each image's digest, size and depth
+    SURVEY = "survey"
     # values (positions, length) uint8; facts list each image's grid, or why it has none
     DESCRIPTORS = "descriptors"
     # values (regions, 4) float32: top, left, bottom and right, as shares of the picture
@@ -38,6 +41,16 @@ class Kind(StrEnum):
     CLASSIFIER = "classifier"
     # content (bytes,) uint8: a model file, for workers to predict with
     MODEL = "model"
+
+
+RUN_NAME = r"\d{8}T\d{6}\.\d{6}Z-[0-9a-f]{6}\.json"
+_PARTIAL = r"\.[0-9a-f]{32}\.partial|\.hbow-\w+\.partial/file"
+_ARRAY_FILE = r"([\w.]+/)?(zarr|c(/\d+)*)(\.json|\.[0-9a-f]{32}\.partial)?"
+# Every path that hbow writes in a store, which may share its folder with a user's files.
+OWN_PATH = re.compile(
+    rf"{HEADER}|{RUNS}/{RUN_NAME}|({'|'.join(Kind)})/([0-9a-f]{{2}}|[0-9a-f]{{32}}|shared)/"
+    rf"([0-9a-f]{{32}}\.(json|[0-9a-f]{{12}}/{_ARRAY_FILE})|{_PARTIAL})"
+)
 
 
 class Entry(NamedTuple):

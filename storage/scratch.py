@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hbow.storage import tables
+from hbow.storage import files, tables
 from hbow.storage.tables import Location
 
 
@@ -18,6 +18,10 @@ class ScratchCopy:
         self._rows: list[list[tuple[int, int, np.dtype, tuple[int, ...]]]] = [
             [] for _ in columns[0]
         ]
+        with files.naming(tempfile.gettempdir()):
+            self._fill(columns)
+
+    def _fill(self, columns: Sequence[Sequence[Location]]) -> None:
         for locations in columns:
             for row, array in tables.read(locations):
                 self._rows[row].append((array.nbytes, self._file.tell(), array.dtype, array.shape))

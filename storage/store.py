@@ -72,6 +72,10 @@ class Store:
         return store
 
     def write(self, entry: Entry, arrays: Mapping[str, np.ndarray], **facts: Any) -> None:
+        with files.naming(self.url):
+            self._write(entry, arrays, facts)
+
+    def _write(self, entry: Entry, arrays: Mapping[str, np.ndarray], facts: Any) -> None:
         attempt = uuid.uuid4().hex[:12]
         group = zarr.create_group(_zarr_store(f"{self.url}/{entry.path}.{attempt}"))
         layouts = {}

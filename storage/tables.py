@@ -35,7 +35,7 @@ class Location(NamedTuple):
 
 class Record(NamedTuple):
     location: Location
-    note: dict[str, str]
+    note: dict[str, Any]
 
 
 class Table(NamedTuple):
@@ -44,7 +44,7 @@ class Table(NamedTuple):
     group: str
 
     def add(
-        self, arrays: Mapping[str, np.ndarray], notes: Mapping[str, dict[str, str]] | None = None
+        self, arrays: Mapping[str, np.ndarray], notes: Mapping[str, dict[str, Any]] | None = None
     ) -> None:
         """Write one shard. An image may have a note and no array."""
         notes = notes or {}

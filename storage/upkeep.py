@@ -1,22 +1,26 @@
 """What a store holds, which runs need it, and removing the rest."""
 
 import json
+import os
 import re
+import socket
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from hbow.storage import files
 from hbow.storage.errors import StoreError
-from hbow.storage.schema import FORMAT, RUNS, Entry, Kind
+from hbow.storage.schema import FORMAT, OWN_PATH, RUN_NAME, RUNS, Entry, Kind, key
 from hbow.storage.store import Store
 
-# A run that has not written its record for this long is taken to have been killed.
+# A run on another machine that has not written its record for this long counts as killed.
 ABANDONED_AFTER = timedelta(hours=24)
-# A store may share its folder with a user's files, which must never be removed.
-_OWN_NAME = re.compile(r"[0-9a-f]{32}\.(json|[0-9a-f]{12})|\.([0-9a-f]{32}|hbow-\w+)\.partial")
 
 
 class Run(NamedTuple):
@@ -25,9 +29,12 @@ class Run(NamedTuple):
     updated: datetime
     finished: bool
     entries: set[str]
+    process: list[Any] | None = None  # its machine, its id, and when it began
 
     @property
     def under_way(self) -> bool:
+        if self.process and self.process[0] == _machine():
+            return not self.finished and _process(self.process[1]) == self.process
         return not self.finished and datetime.now(UTC) - self.updated < ABANDONED_AFTER
 
 
@@ -52,6 +59,7 @@ def record_run(
         "title": title,
         "updated": datetime.now(UTC).isoformat(),
         "finished": finished,
+        "process": _process(os.getpid()),
         "entries": sorted(entry.path for entry in entries),
     }
     files.write(f"{store.url}/{RUNS}/{name}.json", json.dumps(record).encode())
@@ -59,7 +67,7 @@ def record_run(
 
 def runs(store: Store) -> list[Run]:
     """Oldest first."""
-    return [_run(store, name) for name in store.names(RUNS) if name.endswith(".json")]
+    return [_run(store, name) for name in store.names(RUNS) if re.fullmatch(RUN_NAME, name)]
 
 
 def holdings(store: Store) -> list[Holding]:
@@ -69,8 +77,8 @@ def holdings(store: Store) -> list[Holding]:
         parts: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
         for path, info in filesystem.find(root, detail=True).items():
             group, _, rest = path[len(root) + 1 :].partition("/")
-            if _OWN_NAME.fullmatch(name := rest.split("/")[0]):
-                parts[group, name][path] = info["size"]
+            if OWN_PATH.fullmatch(f"{kind}/{group}/{rest}"):
+                parts[group, rest.split("/")[0]][path] = info["size"]
         for (group, name), sizes in sorted(parts.items()):
             stored = None
             if name.endswith(".json"):
@@ -79,6 +87,8 @@ def holdings(store: Store) -> list[Holding]:
                 attempt = parts[group, stored.url.rsplit("/", 1)[1]]
                 sizes.update(attempt)
                 attempt.clear()
+            elif not _is_leftover(name, sizes):
+                continue
             found.append((kind, stored.entry.path if stored else None, sizes))
     return [Holding(kind, entry, list(s), sum(s.values())) for kind, entry, s in found if s]
 
@@ -101,7 +111,7 @@ def prune(store: Store, keep: int | None, force: bool = False) -> int:
         for path in holding.paths:
             filesystem.rm_file(path)
     if not files.is_url(store.url):
-        _remove_empty_folders(filesystem, root)
+        _remove_emptied_folders(root, [path for each in unneeded for path in each.paths])
     return sum(holding.size for holding in unneeded)
 
 
@@ -111,14 +121,38 @@ def _run(store: Store, name: str) -> Run:
         record: dict[str, Any] = json.loads(files.read(url))
         updated, entries = datetime.fromisoformat(record["updated"]), set(record["entries"])
         return Run(
-            name.removesuffix(".json"), record["title"], updated, record["finished"], entries
+            name.removesuffix(".json"),
+            record["title"],
+            updated,
+            record["finished"],
+            entries,
+            record.get("process"),
         )
     except (ValueError, KeyError, TypeError):
         raise StoreError(f"The run record {url} is damaged; delete that file.") from None
 
 
-def _remove_empty_folders(filesystem: files.Filesystem, root: str) -> None:
-    for kind in Kind:
-        for folder, _, _ in filesystem.walk(f"{root}/{kind}", topdown=False):
-            if not filesystem.ls(folder):
-                filesystem.rmdir(folder)
+def _is_leftover(name: str, paths: Iterable[str]) -> bool:
+    """A name proves nothing: a marker needs its checksum, and an attempt its zarr group."""
+    return name.endswith(".partial") or any(path.endswith(f"{name}/zarr.json") for path in paths)
+
+
+def _remove_emptied_folders(root: str, removed: Iterable[str]) -> None:
+    folders = {
+        each for path in removed for each in Path(path).parents if Path(root) in each.parents
+    }
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):  # it holds something else
+            folder.rmdir()
+
+
+def _machine() -> str:
+    """Containers on one host number their processes apart."""
+    return key(socket.gethostname(), os.path.realpath("/proc/self/ns/pid").rpartition("/")[2])
+
+
+def _process(number: int) -> list[Any] | None:
+    with suppress(psutil.Error):
+        if (process := psutil.Process(number)).status() != psutil.STATUS_ZOMBIE:
+            return [_machine(), number, round(process.create_time() - psutil.boot_time())]
+    return None

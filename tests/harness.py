@@ -12,8 +12,11 @@ from pathlib import Path
 import psutil
 
 from hbow.storage.store import Store
-from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.data.samples import Reading, read_samples
+from hbow.tasks.report.overview import overview
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.evaluation import evaluate
+from hbow.tasks.stages.inspection import inspect
 from hbow.tasks.stages.results import write_results
 from hbow.tasks.stages.run import Run, Threads
 from hbow.tasks.stages.training import train
@@ -27,22 +30,26 @@ def new_run(store, config=None, threads=1, keep=False):
     return Run(Store.open(str(store)), config or small_config(), Threads(threads), "test", keep)
 
 
-def measure(data, store, out, config=None, per_class=None, trials=2, threads=1, keep=False):
+def measure(
+    data, store, out, config=None, per_class=None, trials=2, threads=1, keep=False, **reading
+):
     """What `hbow run` does; returns the results."""
     run = new_run(store, config, threads, keep)
 
     def stages():
-        collection = collect(run, list_folder(str(data)))
+        collection = collect(run, read_samples(str(data), Reading(**reading)))
         evaluation = evaluate(run, collection, per_class, trials)
         return write_results(run, evaluation, "test", "cpu", str(out)).results
 
     return run.complete(stages)
 
 
-def fit(data, store, config=None):
+def fit(data, store, config=None, **reading):
     """What `hbow train` does; returns the model."""
     run = new_run(store, config)
-    return run.complete(lambda: train(run, collect(run, list_folder(str(data)))))
+    return run.complete(
+        lambda: train(run, collect(run, read_samples(str(data), Reading(**reading))))
+    )
 
 
 def computed(results):
@@ -102,3 +109,8 @@ def background(command, log, **options):
                 if member.is_running():
                     member.kill()
             process.wait()
+
+
+def inspected(data, **reading):
+    """What `hbow inspect --json` prints."""
+    return overview(inspect(read_samples(str(data), Reading(**reading)), 1))

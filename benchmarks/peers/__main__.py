@@ -15,7 +15,7 @@ from benchmarks.peers.whole_job import whole_job
 from benchmarks.write_docs import replace
 from hbow.tasks.coders.stack import Stack
 from hbow.tasks.config.settings import Config
-from hbow.tasks.data import images
+from hbow.tasks.data import decoding, images
 from hbow.tasks.descriptors.dense_sift import dense_sift
 from hbow.tasks.rbm import training
 
@@ -28,7 +28,8 @@ def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
     paths = [path for folder in folders for path in sorted(folder.glob("*.*"))[:PER_CLASS]]
     order = np.random.default_rng(0).permutation(len(paths))[: None if "svm" in parts else 200]
     greys = [
-        images.working(images.decode(paths[i].read_bytes(), 300), config.images) for i in order
+        images.working(decoding.decode(paths[i].read_bytes(), 300).picture, config.images)
+        for i in order
     ]
     if "descriptors" in parts:
         yield from descriptors.sift(greys[:50], step=8)

@@ -12,15 +12,16 @@ import numpy as np
 
 from hbow.storage.store import Store
 from hbow.tasks.config import presets, reader
+from hbow.tasks.data.samples import read_samples
 from hbow.tasks.heads import metrics
-from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.evaluation import evaluate
 from hbow.tasks.stages.run import Run, Threads
 
 if __name__ == "__main__":
     config = reader.build(reader.preset_settings(presets.DEFAULT))
     run = Run(Store.open("memory://store"), config, Threads(os.cpu_count() or 1))
-    collection = collect(run, list_folder(sys.argv[1]))
+    collection = collect(run, read_samples(sys.argv[1]))
     found = evaluate(run, collection, 100, int(sys.argv[2]))
-    truths = (collection.labels[split.test] for split in found.splits)
+    truths = (collection.pictures.labels[split.test] for split in found.splits)
     print(np.mean(list(map(metrics.accuracy, found.scores, truths))))

@@ -1,14 +1,13 @@
 """`hbow explain`."""
 
 import io
+import sys
 from pathlib import PurePosixPath
 
 import click
 
 from hbow.flows.cli.terminal import plain
 from hbow.tasks.errors import InputError, UnreadableImageError
-
-SIDE = 600
 
 
 @click.command()
@@ -24,6 +23,7 @@ def explain(model: str, image: str, label: str | None, out: str | None) -> None:
     from hbow.flows.request import check_writable, checked_location
     from hbow.storage import files
     from hbow.tasks.config.reader import nearest
+    from hbow.tasks.data.own_files import HEAT_MAP_SIDE, check_replaceable
     from hbow.tasks.model import explanation
     from hbow.tasks.report.heat import overlay
     from hbow.tasks.stages import prediction
@@ -32,6 +32,7 @@ def explain(model: str, image: str, label: str | None, out: str | None) -> None:
     check_writable(out, "--out", folder=False)
     if out in (checked_location(model), checked_location(image)):
         raise InputError(f"--out would overwrite {out}; give another file.")
+    check_replaceable(out, "--out", "heat map")
     trained = prediction.load_model(model)
     explanation.check_explainable(trained)
     names = list(map(str, trained.classes))
@@ -40,13 +41,17 @@ def explain(model: str, image: str, label: str | None, out: str | None) -> None:
             f"The model has no class '{label}'; the nearest is '{nearest(label, names)}'."
         )
     try:
-        picture = prediction.one_file(image).image(trained.config.images.max_side)
+        picture = prediction.one_file(image).decoded(trained.config.images.max_side).picture
+        probabilities = trained.probabilities(picture)
     except UnreadableImageError as error:
         raise InputError(f"Cannot use {image} ({error}); give one picture.") from None
-    probabilities = trained.probabilities(picture)
+    if warning := trained.warning(picture):
+        print(plain(f"Warning: {image}: {warning}"), file=sys.stderr)
     chosen = int(probabilities.argmax()) if label is None else names.index(label)
     content = io.BytesIO()
-    overlay(picture, explanation.heat_map(trained, picture, chosen), SIDE).save(content, "PNG")
+    overlay(
+        trained.levels.apply(picture), explanation.heat_map(trained, picture, chosen), HEAT_MAP_SIDE
+    ).save(content, "PNG")
     files.write(out, content.getvalue())
     print(f"{plain(names[chosen])} {probabilities[chosen]:.1%}")
     print(f"Heat map: {plain(out)}")

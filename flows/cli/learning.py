@@ -2,13 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
+from hbow.flows.cli import options
 from hbow.flows.cli.terminal import plain
 
 if TYPE_CHECKING:
-    from hbow.flows.pipeline import Summary
     from hbow.flows.request import Request
-
-LISTED = 20
 
 
 def checked_request(data: str, **given: Any) -> "Request":
@@ -24,7 +22,10 @@ def checked_request(data: str, **given: Any) -> "Request":
     for name in ("out", "model"):
         if given.get(name) is not None:
             given[name] = checked_location(given[name])
-    request = Request(data=checked_location(data), pipeline=pipeline, where=where, **given)
+    reading = options.take_reading(given)
+    request = Request(
+        data=checked_location(data), reading=reading, pipeline=pipeline, where=where, **given
+    )
     from hbow.flows.runtime import preflight
 
     preflight.check(request)
@@ -43,35 +44,33 @@ def learn(**given: Any) -> None:
         from hbow.flows.pipeline import categorise
 
         summary = categorise(request, scheduler)
-    _print_files(summary, request)
-    for warning in summary.warnings:
+    for warning in summary.warnings[summary.of_data :]:
         print(f"Warning: {plain(warning)}")
     if results := summary.results:
         accuracy, trials = results["accuracy"], len(results["trials"])
-        print(f"{results['images']['used']} images in {len(summary.classes)} classes")
         print(f"Split: {results['protocol']['split']}")
         print(
             f"Accuracy: {accuracy['mean']:.1%} ± {100 * accuracy['std']:.1f} "
             f"(mean over classes, {trials} trial{'s' * (trials > 1)})"
         )
+        if leaked := len(results["images"]["leaked"]):
+            sound = results["accuracy_without_leaks"]
+            print(f"Without the {leaked} leaked test pictures: {_share(sound and sound['mean'])}")
         print(f"Report: {request.out}/report.html")
     if facts := summary.training:
         print(f"Trained on {facts['images']} distinct images in {len(summary.classes)} classes")
         if facts["folds"]:
             print(f"Cross-validated accuracy: {facts['accuracy']:.1%} (mean over classes)")
         else:
-            print("No cross-validated accuracy: that needs a class with 2 images or more")
+            print("No cross-validated accuracy: that needs a class with 2 images or groups or more")
         if facts["test"] is not None:
             print(f"Accuracy on the test folder, which was not trained on: {facts['test']:.1%}")
+        if "test_without_leaks" in facts:
+            print(f"Without its leaked pictures: {_share(facts['test_without_leaks'])}")
         print(f"Model: {request.model}")
+    if count := len(summary.warnings):
+        print(f"Mind the {'warning' if count == 1 else f'{count} warnings'} above.")
 
 
-def _print_files(summary: "Summary", request: "Request") -> None:
-    conflicts = [group["paths"] for group in summary.duplicates if group["labels"][1:]]
-    lines = [f"Skipped {path}: {reason}" for path, reason in summary.skipped]
-    lines += [f"Identical images with different labels: {', '.join(paths)}" for paths in conflicts]
-    shown = lines[:LISTED] if request.out else lines
-    for line in shown:
-        print(plain(line))
-    if len(shown) < len(lines):
-        print(f"… and {len(lines) - len(shown)} more, all listed in results.json")
+def _share(accuracy: float | None) -> str:
+    return "none is left to test" if accuracy is None else f"{accuracy:.1%}"

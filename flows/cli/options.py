@@ -1,5 +1,7 @@
 """The options that commands share."""
 
+import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +39,15 @@ pipeline = together(
         help="Learn the dictionary of DATA once, so that later only new images are encoded.",
     ),
 )
+reading = together(
+    click.option("--labels", metavar="FILE.csv", help="A table of each picture's label."),
+    click.option("--path-column", metavar="NAME", help="Its column of file names [found]."),
+    click.option("--label-column", metavar="NAME", help="Its column of labels [found]."),
+    click.option("--group-column", metavar="NAME", help="Its column of parts, patients or videos."),
+    click.option("--label-pattern", metavar="REGEX", help="Its first bracket is a path's label."),
+    click.option("--group-pattern", metavar="REGEX", help="Its first bracket is a path's group."),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave files out; repeatable."),
+)
 store = click.option(
     "--store", metavar="URL", help="Keeps finished work [$HBOW_STORE, or your cache folder]."
 )
@@ -63,6 +74,31 @@ protocol = together(
     ),
     trials,
 )
+
+
+class Share(click.FloatRange):
+    """From 0 to 1. No comparison excludes NaN, so click would let it pass."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        if math.isnan(share := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number from 0 to 1.", param, ctx)
+        return float(share)
+
+
+def take_reading(given: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options of `reading` from a command's, and return those that were given."""
+    from hbow.flows.request import checked_location
+    from hbow.tasks.data.samples import Reading
+
+    taken = {name: given.pop(name, None) for name in Reading._fields}
+    if taken["labels"] is not None and os.path.isfile(
+        location := checked_location(taken["labels"])
+    ):
+        taken["labels"] = location  # a scheduled run starts in another folder
+    return {name: value for name, value in taken.items() if value not in (None, ())}
 
 
 def out(default: str = RESULTS_FOLDER) -> Decorator:

@@ -20,7 +20,7 @@ from hbow.tasks.errors import InputError
 @click.option("--top-k", type=options.COUNT, default=3, metavar="K", help="Classes to list [3].")
 @click.option(
     "--threshold",
-    type=click.FloatRange(0, 1),
+    type=options.Share(),
     default=0.0,
     metavar="P",
     help="Answer 'unknown' when the best probability is below P.",
@@ -42,6 +42,7 @@ def predict(
     It runs on the CPU, in this process unless --scheduler is given.
     """
     from hbow.flows.request import Where, check_writable, checked_location
+    from hbow.tasks.data.own_files import check_replaceable
     from hbow.tasks.report.spreadsheet import csv_table
     from hbow.tasks.stages import prediction
 
@@ -49,7 +50,10 @@ def predict(
     csv_file = csv_file and checked_location(csv_file)
     check_writable(csv_file, "--csv", folder=False)
     for location in (model, *paths):
-        checked_location(location)
+        if checked_location(location) == csv_file:
+            raise InputError(f"--csv would overwrite {location}; give another file.")
+    if csv_file:
+        check_replaceable(csv_file, "--csv", "table")
     trained = prediction.load_model(model)
     top_k, counts = min(top_k, len(trained.classes)), Counter[str]()
     with ExitStack() as stack:
@@ -61,7 +65,14 @@ def predict(
 
         def emit(answer: prediction.Answer) -> None:
             counts["failed" if "error" in answer else "named"] += 1
-            print(json.dumps(answer) if as_json else _line(answer), flush=True)
+            if "warning" in answer:
+                print(plain(f"Warning: {answer['path']}: {answer['warning']}"), file=sys.stderr)
+            try:
+                print(json.dumps(answer) if as_json else _line(answer), flush=True)
+            except BrokenPipeError:  # as after `head`; the table is still wanted whole
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                if not table:
+                    raise SystemExit(0) from None
             if table:
                 top = [cell for each in answer.get("top", []) for cell in each.values()]
                 row = [answer["path"], answer.get("label"), *(top or [None] * 2 * top_k)]

@@ -10,6 +10,7 @@ from hbow.flows.cli.learning import learn
 
 @click.command()
 @click.argument("data")
+@options.reading
 @options.pipeline
 @options.protocol
 @options.out()

@@ -20,6 +20,7 @@ from hbow.tasks.errors import InputError
     metavar="N",
     help="Of the UI, when no Prefect server is configured [any free one].",
 )
+@options.reading
 @options.pipeline
 @options.protocol
 @options.out()

@@ -11,6 +11,7 @@ from hbow.flows.cli.learning import learn
 @click.command()
 @click.argument("data")
 @click.option("--model", required=True, metavar="FILE", help="The model file to write.")
+@options.reading
 @options.pipeline
 @options.where
 def train(**given: Any) -> None:

@@ -12,9 +12,9 @@ from hbow.flows.runtime import preflight
 from hbow.flows.runtime.progress import say
 from hbow.tasks.errors import UnreadableImageError
 from hbow.tasks.heads import HEADS
-from hbow.tasks.stages.collection import list_folder
 
 TIMED_PICTURES = 200
+PAPERS_PROTOCOL = "groups.twins=false"
 
 
 @dataclass
@@ -75,11 +75,11 @@ class ExperimentRunner:
         if setup not in self.timed:
             request = self._request(setup)
             config, pictures = request.pipeline.resolve(), []
-            listing = list_folder(request.data, request.outputs).without(request.leave_out)
-            for image in listing.images[:: -(-len(listing.images) // TIMED_PICTURES)]:
+            samples = request.listing().samples
+            for sample in samples[:: -(-len(samples) // TIMED_PICTURES)]:
                 with suppress(UnreadableImageError):  # the runs name such files
-                    pictures.append(listing.files[image.path].image(config.images.max_side))
-            classes = len({image.label for image in listing.images})
+                    pictures.append(sample.source.decoded(config.images.max_side).picture)
+            classes = len({sample.label for sample in samples})
             self.timed[setup] = stage_times(config, pictures, classes)
         return self.timed[setup]
 
@@ -89,13 +89,14 @@ class ExperimentRunner:
             for depth in range(setup.given)
             if setup.donor
         ]
-        settings = [*setup.settings, *sources, *self.settings]
+        settings = [PAPERS_PROTOCOL, *setup.settings, *sources, *self.settings]
         return Request(
             data=self.folders[setup.protocol.data],
             pipeline=Pipeline(preset=setup.preset, settings=settings, seed=self.seed),
             where=self.where,
             out=f"{self.out}/runs/{setup.folder}",
             train_per_class=setup.protocol.per_class,
+            quiet=True,
             at_most=setup.protocol.at_most,
             leave_out=list(setup.protocol.leave_out),
             trials=self.trials or setup.trials,

@@ -4,21 +4,22 @@ import time
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from hbow.tasks.coders.stack import Stack
 from hbow.tasks.config.settings import Config
+from hbow.tasks.data.images import Picture
+from hbow.tasks.data.levels import Levels
 from hbow.tasks.heads.cnn import Cnn
 from hbow.tasks.model.trained import Featuriser
 
 
-def stage_times(config: Config, pictures: Sequence[Image.Image], classes: int) -> dict[str, float]:
+def stage_times(config: Config, pictures: Sequence[Picture], classes: int) -> dict[str, float]:
     import torch
 
     rng, coders = np.random.default_rng(0), Stack(config.all_channels[""]).coders
     layers = [{n: rng.random(shape, np.float32) for n, shape in c.shapes().items()} for c in coders]
-    featuriser, marks = Featuriser(config, [layers]), []
+    featuriser, marks = Featuriser(config, [layers], Levels()), []
     network = Cnn(config, featuriser.stacks, classes).new_network()
     network.initialise(np.stack(featuriser.describe(pictures[0])), rng)
     with threadpool_limits(1), torch.inference_mode():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from prefect.artifacts import create_image_artifact, create_markdown_artifact
 
 from hbow.flows.cli.terminal import plain
-from hbow.tasks.data.layouts import Skipped
+from hbow.tasks.data.listing import Skipped
 from hbow.tasks.report.page import LONGEST_TABLE, data_url
 from hbow.tasks.stages.results import Outcome
 

@@ -14,11 +14,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, NamedTuple
 from urllib.parse import urlsplit
 
-import certifi
 import httpx
 import locket
 from prefect.settings import (
-    PREFECT_API_SSL_CERT_FILE,
     PREFECT_API_URL,
     get_current_settings,
     temporary_settings,
@@ -69,19 +67,6 @@ def prefect_server(ui_port: int | None = None) -> Iterator[Server]:
 
         with temporary_settings({PREFECT_API_URL: url}):
             yield Server(url, wait)
-
-
-@contextmanager
-def few_certificates(server: Server) -> Iterator[None]:
-    """Prefect parses every root certificate twice a task, for 0.15 s, even to speak plain HTTP."""
-    if not server.api_url.startswith("http://"):
-        yield
-        return
-    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
-    with tempfile.NamedTemporaryFile("w", suffix=".pem") as file:
-        print(first + end, file=file, flush=True)
-        with temporary_settings({PREFECT_API_SSL_CERT_FILE: file.name}):
-            yield
 
 
 def unreachable(api_url: str, timeout: float = 10) -> str | None:

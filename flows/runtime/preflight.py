@@ -1,10 +1,15 @@
 """The mistakes that can be named before any server starts."""
 
+import os
+
 from hbow.flows.request import Request, check_writable
+from hbow.storage import files
 from hbow.storage.store import Store
+from hbow.tasks.data.own_files import RESULTS, check_replaceable
+from hbow.tasks.data.samples import Listing
 from hbow.tasks.errors import InputError
 from hbow.tasks.model.trained import require_packages
-from hbow.tasks.stages.collection import list_folder
+from hbow.tasks.stages.collection import check_split
 from hbow.tasks.stages.transfer import transferred
 
 
@@ -17,9 +22,29 @@ def check(request: Request) -> None:
         for depth, layer in enumerate(channel.layers):
             if layer.source:
                 transferred(config, prefix, depth)
-    listing = list_folder(request.data, request.outputs).without(request.leave_out)
-    listing.check_split(None if request.at_most else request.train_per_class)
+    listing = request.listing()
+    check_split(listing, None if request.at_most else request.train_per_class)
     check_writable(request.out, "--out", folder=True)
     check_writable(request.model, "--model", folder=False)
     check_writable(request.where.store, "--store", folder=True)
+    for name in RESULTS if request.out else ():
+        check_replaceable(f"{request.out}/{name}", "--out", name)
+    if request.model:
+        check_replaceable(request.model, "--model", "model")
+    _check_apart(listing, "--store", request.where.store)
+    if request.out and _real(request.out) != _real(listing.data):
+        _check_apart(listing, "--out", request.out)
     Store.open(request.where.store)
+
+
+def _check_apart(listing: Listing, option: str, folder: str) -> None:
+    """It may lie in the data, but not be the data or one of its folders of pictures."""
+    inside, data = f"{_real(folder)}/", _real(listing.data)
+    if inside.startswith(f"{data}/") and any(
+        f"{data}/{sample.path}".startswith(inside) for sample in listing.samples
+    ):
+        raise InputError(f"{option} cannot be {folder}, as that holds the pictures; give another.")
+
+
+def _real(location: str) -> str:
+    return location if files.is_url(location) else os.path.realpath(location)

@@ -1,7 +1,7 @@
 """Everything that a flow needs, started together and stopped whatever happens."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from hbow.flows.request import Where
 from hbow.flows.runtime.progress import say
@@ -15,9 +15,9 @@ def services(where: Where) -> Iterator[str]:
     say("Starting Prefect and dask…")
     if not where.scheduler:
         begin_importing()
-    from hbow.flows.runtime.prefect_server import few_certificates, prefect_server
+    from hbow.flows.runtime.prefect_server import prefect_server
 
-    with prefect_server() as server, nullcontext() if where.scheduler else few_certificates(server):
+    with prefect_server() as server:
         from hbow.flows import pipeline  # noqa: F401  # seconds that the server needs anyway
         from hbow.flows.runtime import cluster
 

@@ -57,6 +57,14 @@ class DescriptorSettings(Section):
     upright: bool = Field(
         default=True, description="BRISK and FREAK do not turn with the local gradient."
     )
+    bands: list[Annotated[int, Field(ge=0)]] = Field(
+        default=[],
+        description="The bands to read, from 0: their mean, or in colour that of each third. If no "
+        "channel names any, [all are used](data.md#depths-and-bands).",
+    )
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
 
 
 class Layer(Section):
@@ -262,6 +270,12 @@ class Cnn(Section):
     )
 
 
+class Groups(Section):
+    twins: bool = Field(
+        default=True, description="Find near twins, and keep them on one side of every split."
+    )
+
+
 class Config(Section):
     seed: int = Field(default=0, ge=0, lt=2**63, description="Root of every random choice.")
     shard_images: int = Field(
@@ -278,12 +292,13 @@ class Config(Section):
     classifier: str = Field(
         default="svm", description="Each reads its own section, and `knn` also `regions`."
     )
+    groups: Groups = Groups()
     images: Images = Images()
     descriptor: DescriptorSettings = DescriptorSettings()
     layers: list[Layer] = Field(default=[Layer()], max_length=8)
     fine_tuning: FineTuning = FineTuning()
     pooling: Pooling = Pooling()
-    channels: list[Channel] = Field(default=[], max_length=15)
+    channels: list[Channel] = Field(default=[], max_length=255)
     svm: Svm = Svm()
     regions: Regions = Regions()
     knn: Knn = Knn()

@@ -1,88 +1,124 @@
-"""From a file's bytes, or an array, to the picture that a viewer would show."""
+"""A decoded picture: ordinary ones are Pillow images, and the rest are rasters of any depth."""
 
 import hashlib
-import io
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from hbow.tasks.config.settings import Images
-from hbow.tasks.errors import InputError, UnreadableImageError
-from hbow.tasks.process import quiet_libraries, shared
+from hbow.tasks.errors import UnreadableImageError
 
-MAX_PIXELS = 250_000_000
-MAX_FILE_BYTES = 2_000_000_000
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
-DRAFT_MARGIN = 2  # a JPEG is decoded small, but at least this many times the size needed
+FAINTEST = 224  # a drawing that is nowhere darker than this would vanish on white
 
 
-@shared
-def _own_pixel_limit() -> Iterator[None]:
-    """Pillow refuses twice its limit, which is lower than ours."""
-    before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2
-    yield
-    Image.MAX_IMAGE_PIXELS = before
+class Raster(NamedTuple):
+    """A picture that is deeper than 8 bits, or whose bands are neither grey nor RGB."""
+
+    values: np.ndarray  # (height, width, bands)
+    white: float  # what a viewer would show as white
+    rgb: bool = False  # its first three bands are red, green and blue
+    no_data: float | None = None
 
 
-def decode(content: bytes, side: int) -> Image.Image:
-    """An upright, opaque L or RGB image, to be used at about `side` pixels."""
-    if not content:
-        raise UnreadableImageError("the file is empty")
-    try:
-        with quiet_libraries(), _own_pixel_limit():
-            image = Image.open(io.BytesIO(content), formats=FORMATS)
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            scale = DRAFT_MARGIN * side / max(image.size)
-            image.draft(None, (int(image.width * scale) or 1, int(image.height * scale) or 1))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _as_shown(image)
-    except Image.DecompressionBombError:
-        raise UnreadableImageError(f"larger than {MAX_PIXELS // 10**6} megapixels") from None
-    except UnidentifiedImageError:
-        raise UnreadableImageError("not a JPEG, PNG, TIFF, BMP, WebP, GIF or PPM image") from None
-    except Exception as error:  # decoders raise many types on damaged data
-        if isinstance(error, MemoryError) or "out of memory" in str(error):
-            raise MemoryError("not enough memory to decode a picture") from None
-        raise UnreadableImageError(f"damaged image: {error}") from None
+Picture = Image.Image | Raster  # the image is opaque, with the mode L or RGB
 
 
-def from_array(array: np.ndarray) -> Image.Image:
-    """Grey, RGB or RGBA pixels: bool, uint8, uint16, or floats from 0 to 1."""
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[:, :, 0]
-    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
-        raise InputError(
-            f"An image array has the shape {array.shape}; give (height, width) or "
-            "(height, width, 3 or 4), and put even a single image in a list."
-        )
-    if array.dtype != np.uint8:
-        white = {"b": 1, "f": 1}.get(array.dtype.kind, 65535 if array.dtype == np.uint16 else 255)
-        if array.dtype.kind not in "bfiu" or not 0 <= array.min() <= array.max() <= white:
-            raise InputError(f"An image array of {array.dtype} must hold values from 0 to {white}.")
-        array = np.rint(array * (255 / white)).astype(np.uint8)
-    return _as_shown(Image.fromarray(array))
+def opaque(image: Image.Image) -> Image.Image:
+    """An 8-bit image of any mode as L or RGB, laid on white unless that would hide it."""
+    if image.has_transparency_data:
+        drawing = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), drawing)
+        darkest, clearest = np.min(image.getextrema()), np.min(drawing.getchannel("A").getextrema())
+        if darkest >= FAINTEST > clearest:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), drawing)
+    mode = "L" if image.mode in ("1", "L") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
 
 
-def digest(image: Image.Image) -> str:
-    """Names the pixels. It seeds splits and samples, whatever the file's name or format."""
-    grey, pixels = image.convert("L"), image.tobytes()
+def from_bands(
+    values: np.ndarray, white: float, rgb: bool, alpha: bool = False, no_data: float | None = None
+) -> Picture:
+    """(height, width, bands) of any type. With `alpha`, the last band claims to be opacity."""
+    if values.dtype == bool:
+        values, white = values.astype(np.uint8) * np.uint8(255), 255
+    alpha = alpha and _is_opacity(values, white)
+    if values.dtype == np.uint8 and values.shape[2] - alpha in (1, 3):
+        return opaque(Image.fromarray(values[:, :, 0] if values.shape[2] == 1 else values))
+    if alpha:
+        values, cover = values[:, :, :-1], (values[:, :, -1:] / np.float32(white)).clip(0, 1)
+        if cover.min() < 1:
+            ground = white * (values.min() < FAINTEST / 255 * white)
+            values = (values * cover + ground * (1 - cover)).astype(values.dtype)
+    return Raster(values, white, rgb or values.shape[2] == 3, no_data)
+
+
+def _is_opacity(values: np.ndarray, white: float) -> bool:
+    """Many programs call any fourth band alpha. Real opacity is flat, or mostly all or nothing."""
+    last, colours = values[::3, ::3, -1], values[::3, ::3, :-1]
+    flat = last.min() == last.max() or (colours == colours[0, 0]).all()
+    return bool(flat or np.mean((last == 0) | (last == white)) > 0.5)
+
+
+def in_bytes(raster: Raster, low: np.ndarray | float, high: np.ndarray | float) -> Picture:
+    """With `low` as black and `high` as white. A pixel without a number is black."""
+    scale = 255 / np.maximum(np.subtract(high, low), 1e-30)
+    kind = np.promote_types(raster.values.dtype, np.float32)
+    with np.errstate(all="ignore"):
+        scaled = (raster.values - np.asarray(low, kind)) * scale.astype(kind)
+    values = np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255)).astype(np.uint8)
+    return from_bands(values, 255, raster.rgb)
+
+
+def as_viewed(raster: Raster) -> Picture:
+    """In bytes, with no range but the picture's own."""
+    brightest = raster.values.max(initial=0, where=np.isfinite(raster.values))
+    return in_bytes(raster, 0, max(raster.white, float(brightest)))
+
+
+def bands_of(picture: Picture) -> np.ndarray:
+    """(height, width, bands)."""
+    return picture.values if isinstance(picture, Raster) else np.atleast_3d(np.asarray(picture))
+
+
+def shown(picture: Picture) -> Image.Image:
+    """As L or RGB: of more bands, the colours or else the first."""
+    if isinstance(picture, Raster) and isinstance(picture := as_viewed(picture), Raster):
+        return Image.fromarray(picture.values[:, :, :3] if picture.rgb else picture.values[:, :, 0])
+    return picture
+
+
+def digest(picture: Picture) -> str:
+    """Names the pixels. It seeds splits and samples, whatever the file's name, format or depth."""
+    if isinstance(picture, Raster):
+        values, viewed = picture.values, as_viewed(picture)
+        step = np.float32(picture.white / 255)
+        if isinstance(viewed, Raster) or not np.allclose(bands_of(viewed) * step, values):
+            return _hashed((values.shape, values.dtype.name), values.tobytes())
+        picture = viewed
+    grey, pixels = picture.convert("L"), picture.tobytes()
     # Grey stored as RGB is the same picture; colours of equal brightness are not.
-    if image.mode != "L" and grey.convert("RGB").tobytes() == pixels:
+    if picture.mode != "L" and grey.convert("RGB").tobytes() == pixels:
         pixels = grey.tobytes()
-    return hashlib.sha256(repr(image.size).encode() + pixels).hexdigest()[:32]
+    return _hashed(picture.size, pixels)
 
 
-def working(image: Image.Image, settings: Images, mode: str = "L") -> np.ndarray:
-    """(height, width) uint8, or with 3 planes for the mode RGB, at the size that is described."""
+def _hashed(shape: object, content: bytes) -> str:
+    return hashlib.sha256(repr(shape).encode() + content).hexdigest()[:32]
+
+
+def working(
+    picture: Picture, settings: Images, mode: str = "L", bands: Sequence[int] = ()
+) -> np.ndarray:
+    """(height, width) uint8, or with 3 planes for the mode RGB, at the size that is described.
+
+    Given `bands` of a picture in bytes, grey is their mean, and each colour that of a third.
+    """
+    image = _mixed(picture, bands, len(mode)) if bands else shown(picture).convert(mode)
     longest = max(image.size)
-    wanted = (
-        settings.max_side
-        if settings.enlarge
-        else min(max(longest, settings.min_side), settings.max_side)
-    )
-    image, scale = image.convert(mode), wanted / longest
+    wanted = min(max(longest, settings.min_side), settings.max_side)
+    scale = (settings.max_side if settings.enlarge else wanted) / longest
     if scale != 1 or settings.square:
         sides = [max(round(side * scale), 1) for side in image.size]
         width, height = [settings.max_side] * 2 if settings.square else sides
@@ -90,12 +126,12 @@ def working(image: Image.Image, settings: Images, mode: str = "L") -> np.ndarray
     return np.array(image)
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        pixels = np.nan_to_num(np.asarray(image, np.float32))
-        white = 65535 if image.mode != "F" else 1 if pixels.max() <= 1 else 255
-        pixels *= 255 / max(white, pixels.max())
-        return Image.fromarray(np.rint(pixels.clip(0)).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("L" if image.mode in ("1", "L") else "RGB")
+def _mixed(picture: Picture, bands: Sequence[int], planes: int) -> Image.Image:
+    values = bands_of(picture)
+    if (count := values.shape[2]) <= max(bands):
+        raise UnreadableImageError(
+            f"it has {count} band{'s' * (count > 1)}, and the pipeline reads band {max(bands) + 1}"
+        )
+    runs = np.array_split(np.resize(bands, max(len(bands), planes)), planes)
+    means = [np.rint(values[:, :, run].mean(axis=2, dtype="f")).astype(np.uint8) for run in runs]
+    return Image.fromarray(np.dstack(means) if planes > 1 else means[0])

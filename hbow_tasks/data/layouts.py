@@ -1,91 +1,104 @@
-"""From the paths under a folder to classes, as users really lay them out."""
+"""Classes and a given split, from the folders that the pictures lie in."""
 
-import unicodedata
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
-from hbow.tasks.errors import InputError
+Folders = tuple[str, ...]  # those that lead to a file
 
-Side = Literal["train", "test", "any"]
-
-LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"}
-TRAIN_FOLDERS = ("train", "training")
-TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")  # the first one present is used
-
-
-class Skipped(NamedTuple):
-    path: str
-    reason: str
-
-
-class Labelled(NamedTuple):
-    path: str
-    label: str
-    side: Side
+_MORE = "(set|data|dataset|images?|imgs?|split)?"
+# The first that fits a word of a folder's name. Of those that can test, the earliest is used.
+ROLES = {
+    "masks": "masks?|labels?|gt|annot(ations?)?|truth",
+    "train": f"train(ing|val)?{_MORE}",
+    "test": f"test(ing)?{_MORE}",
+    "validation": f"(val|valid|validation|dev|eval|evaluation|holdout){_MORE}",
+    "unlabelled": "pred(ict(ions?)?)?|unlabell?ed|inference",
+}
+TESTS = ("test", "validation")
+MOST = 0.9  # of the pictures lie in folders with a role, if those are a split
 
 
-def is_litter(name: str) -> bool:
-    """What operating systems and archivers leave among the pictures."""
-    return name.startswith(".") or name.lower() in LITTER or name.endswith("_$folder$")
+def role(name: str) -> str | None:
+    """The part in a split that a name such as `seg_train` or `TestSet` stands for."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    found = [r for r, spelled in ROLES.items() if any(re.fullmatch(spelled, w) for w in words)]
+    return found[0] if found and found != ["masks"] else None
 
 
-def printable(name: str) -> str:
-    """Bytes of a name that are not UTF-8 become escapes, so that any file can hold it."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+class SplitFolders(NamedTuple):
+    depth: int
+    roles: dict[str, str | None]
+
+    def folder(self, folders: Folders) -> str:
+        return folders[self.depth] if len(folders) > self.depth else ""
+
+    def without(self, folders: Folders) -> Folders:
+        return folders[: self.depth] + folders[self.depth + 1 :]
 
 
-def label_paths(paths: Sequence[str]) -> tuple[list[Labelled], list[Skipped]]:
-    """Read each relative path's class, and its side of the split if the folders give one."""
-    folders = {path: path.split("/")[:-1] for path in paths}
+def split_folders(pictures: Sequence[Folders]) -> SplitFolders | None:
+    """The folders of a given split: the first that differ, or those just inside them."""
+    counts = Counter(pictures)
+    for depth in (first := wrappers(counts), first + 1):
+        inner, sizes = defaultdict[str, set[str]](set), Counter[str]()
+        for folders, count in counts.items():
+            if len(folders) > depth:
+                inner[folders[depth]].update(folders[depth + 1 :])
+                sizes[folders[depth]] += count
+        roles = {name: role(name) for name in inner}
+        train = [name for name in roles if roles[name] == "train"]
+        others = [name for name in roles if roles[name] in (*TESTS, "unlabelled")]
+        mostly = sum(sizes[name] for name in roles if roles[name]) >= MOST * sizes.total()
+        same_classes = depth == first and any(inner[a] & inner[b] for a in train for b in others)
+        if train and others and (same_classes or (mostly and sizes.total() > len(pictures) / 2)):
+            return SplitFolders(depth, roles)
+    return None
+
+
+def wrappers(pictures: Collection[Folders]) -> int:
+    """How many folders lie around all the others, as when an archive unpacks."""
     depth = 0
-    while len(_names(folders, depth)) == 1 and _names(folders, depth + 1):
-        depth += 1  # a wrapper folder, as an archive unpacks
-    sides = _sides(folders, depth)
-    labelled, skipped = [], []
-    for path, parts in folders.items():
-        if sides and len(parts) > depth and parts[depth] not in sides:
-            skipped.append(Skipped(path, f"outside the split of {' and '.join(sides)}"))
-        elif len(parts) <= depth + bool(sides):
-            skipped.append(Skipped(path, "not inside a class folder"))
-        else:
-            label = unicodedata.normalize("NFC", printable(parts[depth + bool(sides)]))
-            labelled.append(Labelled(path, label, sides[parts[depth]] if sides else "any"))
-    return labelled, skipped
+    while len(_names(pictures, depth)) == 1 and _names(pictures, depth + 1):
+        depth += 1
+    return depth
 
 
-def check_classes(images: Sequence[Labelled], source: str, skipped: Sequence[Skipped]) -> None:
-    classes = sorted({image.label for image in images if image.side != "test"})
-    cause = f" ({len(skipped)} skipped, such as {': '.join(skipped[0])})" if skipped else ""
-    if not classes:
-        raise InputError(
-            f"There are no images in class folders under {source}{cause}; "
-            "put each class's pictures in a subfolder of its own."
-        )
-    if len(classes) == 1:
-        raise InputError(
-            f"{source} has only one class, '{classes[0]}' with {len(images)} images{cause}; "
-            "at least 2 are needed, so add a subfolder for each other class."
-        )
-    if strays := sorted({image.label for image in images} - set(classes)):
-        raise InputError(
-            f"The class '{strays[0]}' has test images but 0 training images; "
-            "add it to the training folder or remove it from the test folder."
-        )
+def folder_classes(pictures: Sequence[Folders], split: SplitFolders | None) -> dict[Folders, str]:
+    """The class of each folder that lies in one."""
+    if not split:
+        depth = wrappers(distinct := set(pictures))
+        return {folders: folders[depth] for folders in distinct if len(folders) > depth}
+    sides, classes = defaultdict[str, set[Folders]](set), dict[Folders, str]()
+    for folders in pictures:
+        sides[split.folder(folders)].add(folders)
+    for name in sorted(filter(split.roles.get, sides), key=lambda n: split.roles[n] != "train"):
+        known = set() if split.roles[name] == "train" else set(classes.values())
+        rests = {folders: split.without(folders) for folders in sides[name]}
+        depths = range((deepest := wrappers(rests.values())) + 1)
+        depth = next((d for d in depths if _names(rests.values(), d) & known), deepest)
+        # A test folder may spell a class in another case.
+        spelled = {each.casefold(): each for each in known}
+        own = {
+            folders: rest[depth]
+            if rest[depth] in known
+            else spelled.get(rest[depth].casefold(), rest[depth])
+            for folders, rest in rests.items()
+            if len(rest) > depth
+        }
+        if len(set(own.values())) > 1 or set(own.values()) <= known:  # or it only holds them
+            classes |= own
+    return classes
 
 
-def _names(folders: dict[str, list[str]], depth: int) -> set[str]:
-    return {parts[depth] for parts in folders.values() if len(parts) > depth}
+def chosen_sides(roles: dict[str, str | None]) -> dict[str, str]:
+    """Of the labelled folders or values of a split, those that "train" and the one to "test"."""
+    train = [name for name in roles if roles[name] == "train"]
+    train = [name for name in train if name.lower() in ("train", "training")] or train
+    tests = [name for wanted in TESTS for name in sorted(roles, key=len) if roles[name] == wanted]
+    return dict.fromkeys(train, "train") | dict.fromkeys(tests[:1], "test")
 
 
-def _sides(folders: dict[str, list[str]], depth: int) -> dict[str, Side]:
-    """The folders of a given split; none if the folders at this depth are classes."""
-    nested = {
-        parts[depth].lower(): parts[depth] for parts in folders.values() if parts[depth + 1 :]
-    }
-    train = next((nested[name] for name in TRAIN_FOLDERS if name in nested), None)
-    test = next((nested[name] for name in TEST_FOLDERS if name in nested), None)
-    if train and test:
-        return {train: "train", test: "test"}
-    if train and all(name.lower() in TEST_FOLDERS for name in _names(folders, depth) - {train}):
-        return {train: "any"}  # the test folder has no labels
-    return {}
+def _names(pictures: Collection[Folders], depth: int) -> set[str]:
+    return {folders[depth] for folders in pictures if len(folders) > depth}

@@ -1,11 +1,12 @@
 """Which images train and which test.
 
-Every choice is a ranking by a hash of the seed and the picture's content. So it does not depend
-on names or order, and a picture's copies always fall together.
+Every choice is a ranking by a hash of the seed and a group's content, so it does not depend on
+names or order. A group is named by the least digest among its pictures, and is never divided.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,49 +48,92 @@ def choose_train_per_class(counts: dict[str, int], asked: int | None, held_out: 
     )
 
 
-def distinct(digests: Sequence[str], labels: np.ndarray, among: Sequence[int]) -> np.ndarray:
-    """One image for each pair of picture and label, in the order of their digests."""
-    first = {(digests[i], int(labels[i])): i for i in reversed(among)}
-    return np.array([first[pair] for pair in sorted(first)], int)
+class Pictures(NamedTuple):
+    """For each image, the digest of its pixels, its class number and its group."""
+
+    digests: Sequence[str]
+    labels: np.ndarray
+    groups: Sequence[str]
+
+    def distinct(self, among: Iterable[int]) -> np.ndarray:
+        """One image for each pair of picture and label, in the order of their digests."""
+        first = {(self.digests[i], int(self.labels[i])): i for i in reversed(list(among))}
+        return np.array([first[pair] for pair in sorted(first)], int)
+
+    def shuffled(self, among: np.ndarray, seed: int) -> np.ndarray:
+        """In a random order of the groups, and of the pictures in each."""
+        chances = [
+            [derive_seed(seed, own[i]) for i in among] for own in (self.digests, self.groups)
+        ]
+        return among[np.lexsort(chances)]
+
+    def by_digest(self, among: Iterable[int]) -> np.ndarray:
+        return np.array(sorted(among, key=self.digests.__getitem__), int)
 
 
 def draw(
-    digests: Sequence[str],
-    labels: np.ndarray,
+    pictures: Pictures,
     may_train: Sequence[int],
-    may_test: Sequence[int],
+    given_test: Sequence[int],
     per_class: int | np.ndarray | None,
     seed: int,
 ) -> Split:
-    """Train on `per_class` pictures a class, or on all; test on what is not a copy of those."""
-    train = distinct(digests, labels, may_train)
+    """Train on `per_class` pictures a class, or on all. Test on those given, or on other groups."""
+    train, (_, labels, groups) = pictures.distinct(may_train), pictures
     if per_class is not None:
-        quotas = per_class[labels[train]] if isinstance(per_class, np.ndarray) else per_class
-        train = train[_rank_in_class(digests, labels, train, seed) < quotas]
-    seen = {digests[i] for i in train}
-    test = sorted((i for i in may_test if digests[i] not in seen), key=lambda i: digests[i])
-    return Split(seed, train, np.array(test, int))
+        order = pictures.shuffled(train, seed)
+        spared = set() if given_test else _last_groups(order, labels, groups)
+        order = np.array([i for i in order if groups[i] not in spared], int)
+        quotas = np.broadcast_to(per_class, labels.max() + 1)[labels[order]]
+        train = pictures.distinct(order[rank_in_class(labels[order]) < quotas])
+    seen = {groups[i] for i in train}
+    test = given_test or [i for i in may_train if groups[i] not in seen]
+    return Split(seed, train, pictures.by_digest(test))
 
 
-def folds(
-    digests: Sequence[str], labels: np.ndarray, among: np.ndarray, count: int, seed: int
-) -> list[Split]:
-    """Stratified cross-validation. A class's only picture always trains."""
-    rank = _rank_in_class(digests, labels, among, seed)
-    fold = np.where(np.bincount(labels[among])[labels[among]] > 1, rank % count, -1)
-    splits = (
-        draw(digests, labels, list(among[fold != f]), list(among[fold == f]), None, seed + f)
+def folds(pictures: Pictures, among: np.ndarray, count: int, seed: int) -> list[Split]:
+    """Cross-validation over distinct pictures, as even in each class as the groups allow."""
+    order = pictures.shuffled(among, seed)
+    fold = fold_numbers(pictures.labels[order], [pictures.groups[i] for i in order], count)
+    return [
+        Split(seed + f, pictures.distinct(order[fold != f]), pictures.by_digest(order[fold == f]))
         for f in range(count)
-    )
-    return [split for split in splits if len(split.test)]
+        if f in fold
+    ]
 
 
-def _rank_in_class(
-    digests: Sequence[str], labels: np.ndarray, among: np.ndarray, seed: int
-) -> np.ndarray:
-    chance = [derive_seed(seed, digests[i]) for i in among]
-    order = np.lexsort((chance, labels[among]))
-    in_order = labels[among][order]
-    rank = np.empty(len(among), int)
-    rank[order] = np.arange(len(among)) - np.searchsorted(in_order, in_order)
-    return rank
+def fold_numbers(labels: np.ndarray, groups: Iterable[object], count: int) -> np.ndarray:
+    """Deal whole groups in turn. -1 marks those that must always train, to keep their class."""
+    members = defaultdict[object, list[int]](list)
+    for row, group in enumerate(groups):
+        members[group].append(row)
+    fold, sizes = np.full(len(labels), -1), np.bincount(labels)
+    loads = np.zeros((len(sizes), count), int)
+    for rows in sorted(members.values(), key=len, reverse=True):
+        classes, amounts = labels[rows], np.bincount(labels[rows], minlength=len(sizes))
+        lightest = int(loads[classes].sum(axis=0).argmin())
+        if (loads[classes, lightest] + amounts[classes] < sizes[classes]).all():
+            fold[rows] = lightest
+            loads[:, lightest] += amounts
+    return fold
+
+
+def rank_in_class(labels: np.ndarray) -> np.ndarray:
+    """For each row, how many rows of its class come before it."""
+    order = np.argsort(labels, kind="stable")
+    return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[order.argsort()]
+
+
+def _last_groups(order: np.ndarray, labels: np.ndarray, groups: Sequence[str]) -> set[str]:
+    """A group of each class to test on, wherever that leaves every class one to train on."""
+    classes_of = defaultdict[str, set[int]](set)
+    for i in order:
+        classes_of[groups[i]].add(int(labels[i]))
+    left = Counter(label for own in classes_of.values() for label in own)
+    spared, tested = set[str](), set[int]()
+    for group, own in reversed(classes_of.items()):
+        if own - tested and all(left[label] > 1 for label in own):
+            spared.add(group)
+            tested |= own
+            left.subtract(own)
+    return spared

@@ -3,7 +3,6 @@
 from importlib import import_module
 
 import numpy as np
-from PIL import Image
 
 from hbow.tasks.config.settings import Images, Regions
 from hbow.tasks.data import images
@@ -12,12 +11,12 @@ SMALLEST_SIDE = 8  # below this there is nothing to search
 ALIKE = 0.75  # a box that overlaps a larger one by this share of their union adds little
 
 
-def regions(image: Image.Image, settings: Regions) -> np.ndarray:
+def regions(picture: images.Picture, settings: Regions) -> np.ndarray:
     """(regions, 4) float32: top, left, bottom and right, as shares of the picture.
 
     The whole picture comes first, then the largest distinct boxes. OpenCV's own order is random.
     """
-    rgb = images.working(image, Images(max_side=settings.side), "RGB")
+    rgb = images.working(picture, Images(max_side=settings.side), "RGB")
     kept = np.array([[0, 0, 1, 1]], np.float32)
     if min(rgb.shape[:2]) < SMALLEST_SIDE:
         return kept

@@ -36,6 +36,7 @@ class Examples(NamedTuple):
     seed: int = 0
     gram: Gram | None = None
     device: Device = CPU
+    groups: np.ndarray | None = None  # of the training pictures; by default each is its own
 
 
 class Fit(NamedTuple):

@@ -74,7 +74,10 @@ class Svm(Head):
             joined = read(some)
             grams = [gram.cosines_among(joined[:, part]) for part in used.parts]
         labels = examples.labels[some]
+        groups = some if examples.groups is None else examples.groups[some]
         if settings.weigh_channels:
-            used = used._replace(shares=svm_tuning.channel_shares(grams, labels, used.shares))
+            used = used._replace(
+                shares=svm_tuning.channel_shares(grams, labels, groups, used.shares)
+            )
         together = np.tensordot(np.array(used.shares, np.float32), grams, 1)
-        return used, *svm_tuning.cost_and_offset(together, labels, settings)
+        return used, *svm_tuning.cost_and_offset(together, labels, groups, settings)

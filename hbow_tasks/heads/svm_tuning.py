@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hbow.tasks.config.settings import Svm
+from hbow.tasks.data.splits import fold_numbers, rank_in_class
 from hbow.tasks.heads import svm_solver
 
 COSTS = (30.0, 3.0, 0.3)  # the first stands unless another is clearly better
@@ -17,18 +18,18 @@ TOLERANCE = 0.1
 
 def subset(labels: np.ndarray) -> np.ndarray:
     """Some of the classes rather than some images of each, as a setting suits a class's size."""
-    rows = np.flatnonzero(_rank_in_class(labels) < MOST_A_CLASS)
+    rows = np.flatnonzero(rank_in_class(labels) < MOST_A_CLASS)
     classes, sizes = np.unique(labels[rows], return_counts=True)
     order = np.random.default_rng(0).permutation(len(classes))
     return rows[np.isin(labels[rows], classes[order][sizes[order].cumsum() <= MOST_IMAGES])]
 
 
 def channel_shares(
-    grams: Sequence[np.ndarray], labels: np.ndarray, given: Sequence[float]
+    grams: Sequence[np.ndarray], labels: np.ndarray, groups: np.ndarray, given: Sequence[float]
 ) -> list[float]:
     """Fisher's weight for each channel's cosine, as a sign that two images share a class."""
     apart = labels[:, None] != labels
-    together = ~apart & ~np.eye(len(labels), dtype=bool)
+    together = ~apart & (groups[:, None] != groups)
     if not (apart.any() and together.any()):
         return list(given)
     weights = np.array(given)
@@ -41,12 +42,14 @@ def channel_shares(
     return (weights / weights.sum()).tolist()
 
 
-def cost_and_offset(gram: np.ndarray, labels: np.ndarray, settings: Svm) -> tuple[float, float]:
+def cost_and_offset(
+    gram: np.ndarray, labels: np.ndarray, groups: np.ndarray, settings: Svm
+) -> tuple[float, float]:
     """C, and the multiple of log(class size) that scores fall by, by cross-validation."""
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     costs = COSTS if settings.C == "auto" else (settings.C,)
     offsets = OFFSETS if settings.balance and np.ptp(sizes) else OFFSETS[:1]
-    fold = np.where(sizes[labels] > 1, _rank_in_class(labels) % FOLDS, -1)
+    fold = fold_numbers(labels, groups.tolist(), FOLDS)
     credit = np.zeros((len(costs), len(offsets), len(labels)))  # of each image, if it is right
     for held in (fold == number for number in range(FOLDS) if number in fold):
         own, across = gram[~held][:, ~held], gram[held][:, ~held]
@@ -69,8 +72,3 @@ def class_offsets(labels: np.ndarray, classes: int, offset: float) -> np.ndarray
 def _middle_of_best(values: np.ndarray) -> int:
     best = np.flatnonzero(np.isclose(values, values.max()))
     return int(best[(len(best) - 1) // 2])
-
-
-def _rank_in_class(labels: np.ndarray) -> np.ndarray:
-    order = np.argsort(labels, kind="stable")
-    return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[order.argsort()]

@@ -14,7 +14,7 @@ from hbow.tasks.config import rules
 from hbow.tasks.config.settings import Config
 from hbow.tasks.errors import InputError
 
-FORMAT = 2
+FORMAT = 3
 
 Dictionary = list[list[Arrays]]  # for each channel, its layers
 

@@ -1,15 +1,15 @@
 """From a picture to what a head reads. The stages and a saved model both call these two steps."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from hbow.tasks.coders.stack import Stack
 from hbow.tasks.config.settings import Config, DescriptorSettings, Images, Regions
 from hbow.tasks.data import images
+from hbow.tasks.data.images import Picture
 from hbow.tasks.descriptors import DESCRIPTORS
 from hbow.tasks.descriptors.regions import regions
 from hbow.tasks.heads import HEADS
@@ -23,16 +23,18 @@ def descriptions(config: Config) -> list[Description]:
     return [*grids, *[config.regions] * (HEADS[config.classifier].reads == "region means")]
 
 
-def describe(image: Image.Image, size: Images, wanted: Sequence[Description]) -> list[np.ndarray]:
-    """For each of `wanted`, a (rows, columns, n) uint8 grid or (regions, 4) boxes."""
-    pixels = cache(lambda in_colour: images.working(image, size, "RGB" if in_colour else "L"))
+def describe(picture: Picture, size: Images, wanted: Sequence[Description]) -> list[np.ndarray]:
+    """Of a picture in bytes, each of `wanted`: a (rows, columns, n) grid or (regions, 4) boxes."""
+    pixels = cache(partial(images.working, picture, size))
 
     @cache
     def described(settings: Description) -> np.ndarray:
         if isinstance(settings, Regions):
-            return regions(image, settings)
+            return regions(picture, settings)
         descriptor = DESCRIPTORS[settings.kind](settings)
-        return descriptor.describe(pixels(descriptor.in_colour))
+        return descriptor.describe(
+            pixels("RGB" if descriptor.in_colour else "L", tuple(settings.bands))
+        )
 
     return list(map(described, wanted))
 

@@ -5,7 +5,6 @@ belongs to the position that won it, and a summed one to each position by its sh
 """
 
 import numpy as np
-from PIL import Image
 
 from hbow.tasks import pooling
 from hbow.tasks.coders.stack import Stack
@@ -25,12 +24,12 @@ def check_explainable(model: Model) -> None:
         )
 
 
-def heat_map(model: Model, image: Image.Image, class_number: int) -> np.ndarray:
+def heat_map(model: Model, picture: images.Picture, class_number: int) -> np.ndarray:
     """(height, width) at the size described. It adds up to the class's score less its bias."""
     check_explainable(model)
-    products = model.signature(image).astype(float) * model.classifier["weights"][:, class_number]
-    heat = np.zeros(images.working(image, model.config.images).shape)
-    channels = model.stacks, model.describe(image), layout(model.stacks).parts
+    products = model.signature(picture).astype(float) * model.classifier["weights"][:, class_number]
+    heat = np.zeros(images.working(picture, model.config.images).shape)
+    channels = model.stacks, model.describe(picture), layout(model.stacks).parts
     for stack, grid, part in zip(*channels, strict=True):
         values = _by_position(stack, grid, products[part])
         down, across = map(_footprints, [stack] * 2, values.shape, heat.shape)

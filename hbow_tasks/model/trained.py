@@ -1,15 +1,16 @@
 """A trained pipeline: all that it takes to name the class of a new picture."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from hbow.tasks.coders.coder import Arrays
 from hbow.tasks.coders.stack import Stack
 from hbow.tasks.config.settings import Config
+from hbow.tasks.data.images import Picture, Raster
+from hbow.tasks.data.levels import Levels
 from hbow.tasks.errors import InputError
 from hbow.tasks.heads import HEADS
 from hbow.tasks.heads.calibration import softmax
@@ -24,6 +25,7 @@ class Featuriser:
 
     config: Config
     dictionary: archive.Dictionary
+    levels: Levels
 
     @cached_property
     def stacks(self) -> list[Stack]:
@@ -33,21 +35,29 @@ class Featuriser:
         """A layer's weights are packed for this processor, so a copy packs its own."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def describe(self, image: Image.Image) -> list[np.ndarray]:
+    def describe(self, picture: Picture) -> list[np.ndarray]:
         wanted = composition.descriptions(self.config)
-        return composition.describe(image, self.config.images, wanted)
+        return composition.describe(self.levels.apply(picture), self.config.images, wanted)
 
-    def features(self, image: Image.Image) -> list[np.ndarray]:
+    def warning(self, picture: Picture) -> str | None:
+        """How the picture's depth or bands differ from those of the training pictures."""
+        read = {band for stack in self.stacks for band in stack.channel.descriptor.bands}
+        count = picture.values.shape[2] if isinstance(picture, Raster) else 3
+        if count > max(read) + 1 if read else count not in (1, 3):
+            return f"it has {count} bands, and the model does not read them all"
+        return self.levels.warning(picture)
+
+    def features(self, picture: Picture) -> list[np.ndarray]:
         """What the head reads of each channel."""
-        described = self.describe(image)
+        described = self.describe(picture)
         if HEADS[self.config.classifier].reads == "descriptors":
             return described
         boxes, pairs = described[len(self.stacks) :], zip(self.stacks, described, strict=False)
         return [composition.encode(stack, [grid], boxes)[0] for stack, grid in pairs]
 
-    def signature(self, image: Image.Image) -> np.ndarray:
+    def signature(self, picture: Picture) -> np.ndarray:
         """(length,) float32, of unit length."""
-        return layout(self.stacks).vectors(ChannelLayout.join([self.features(image)]))[0]
+        return layout(self.stacks).vectors(ChannelLayout.join([self.features(picture)]))[0]
 
 
 @dataclass
@@ -63,17 +73,17 @@ class Model(Featuriser):
         head.load(self.classifier)
         return head
 
-    def scores(self, image: Image.Image) -> np.ndarray:
+    def scores(self, picture: Picture) -> np.ndarray:
         """(classes,), before calibration."""
-        return self.head.scores([self.features(image)])[0]
+        return self.head.scores([self.features(picture)])[0]
 
-    def probabilities(self, image: Image.Image) -> np.ndarray:
-        return softmax(self.inverse_temperature * self.scores(image).astype(np.float64))
+    def probabilities(self, picture: Picture) -> np.ndarray:
+        return softmax(self.inverse_temperature * self.scores(picture).astype(np.float64))
 
     def to_bytes(self) -> bytes:
         facts: dict[str, Any] = {"sharpness": self.inverse_temperature, "training": self.training}
         parts = self.config, self.dictionary, self.classifier
-        return archive.pack(*parts, classes=self.classes, **facts)
+        return archive.pack(*parts, classes=self.classes, levels=asdict(self.levels), **facts)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> "Model":
@@ -83,9 +93,9 @@ class Model(Featuriser):
         require_packages(config)
         try:
             facts = header["classes"], arrays, float(header["sharpness"]), header["training"]
-            model = cls(config, dictionary, *facts)
+            model = cls(config, dictionary, Levels.from_json(header.get("levels", {})), *facts)
             _ = model.head
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise archive.damaged(name) from None
         return model
 

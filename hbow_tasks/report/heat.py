@@ -3,12 +3,15 @@
 import numpy as np
 from PIL import Image
 
+from hbow.tasks.data.images import Picture, shown
+
 FOR, AGAINST = (230, 40, 20), (20, 90, 230)
 OPACITY = 0.7
 
 
-def overlay(image: Image.Image, heat: np.ndarray, side: int) -> Image.Image:
+def overlay(picture: Picture, heat: np.ndarray, side: int) -> Image.Image:
     """The picture in grey, `side` pixels long: red where it speaks for the class, blue against."""
+    image = shown(picture)
     width, height = (max(round(n * side / max(image.size)), 1) for n in image.size)
     grey = np.asarray(image.convert("L").resize((width, height)))[:, :, None]
     scaled = Image.fromarray((heat / (abs(heat).max() or 1)).astype(np.float32))

@@ -22,9 +22,9 @@ def csv_table(location: str) -> Iterator[Callable[[Sequence[object]], None]]:
         def write_row(cells: Sequence[object]) -> None:
             nonlocal is_ascii
             is_ascii &= "".join(map(str, cells)).isascii()
-            writer.writerow(
-                [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
-            )
+            safe = [f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in cells]
+            with files.naming(tempfile.gettempdir()):
+                writer.writerow(safe)
 
         yield write_row
         rows.seek(0)

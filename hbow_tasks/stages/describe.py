@@ -1,59 +1,55 @@
-"""Stage: decode each new file, and store its descriptors and any regions."""
+"""Stage: decode each new file, and store its survey, its descriptors and any regions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from hbow.storage.errors import DamagedError
 from hbow.storage.schema import Kind
 from hbow.storage.store import Store
-from hbow.storage.tables import Location, Table
+from hbow.storage.tables import Record, Table
 from hbow.tasks.config.settings import Config, Images, Regions
-from hbow.tasks.data import images
-from hbow.tasks.data.listing import ChangedError
-from hbow.tasks.errors import UnreadableImageError
+from hbow.tasks.data.levels import Levels
+from hbow.tasks.data.samples import Source
+from hbow.tasks.data.survey import survey
+from hbow.tasks.errors import TransientError, UnreadableImageError
 from hbow.tasks.model import composition
 from hbow.tasks.stages.recipe import Recipe
 from hbow.tasks.stages.run import Job, Run
 
 
-class Source(Protocol):
-    @property
-    def key(self) -> str: ...
-
-    def image(self, side: int) -> Image.Image: ...
-
-
 @dataclass(frozen=True)
 class Describe(Recipe):
+    """A table of one description of each picture or, without one, of their surveys."""
+
     kind = Kind.DESCRIPTORS
     size: Images
-    description: composition.Description
+    levels: Levels | None = None
+    description: composition.Description | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     def table(self, store: Store) -> Table:
         kind = Kind.REGIONS if isinstance(self.description, Regions) else self.kind
-        return Table(store, kind, self.key)
+        return Table(store, kind if self.description else Kind.SURVEY, self.key)
 
 
-class Described(NamedTuple):
-    digest: str
-    locations: list[Location]  # in the order of `recipes`
+def recipes(config: Config, levels: Levels) -> list[Describe]:
+    return [Describe(config.images, levels, each) for each in composition.descriptions(config)]
 
 
-def recipes(config: Config) -> list[Describe]:
-    return [Describe(config.images, each) for each in composition.descriptions(config)]
-
-
-def describe(run: Run, sources: Sequence[Source]) -> list[Described | str]:
-    """For each source, where its descriptors are, or the reason that it has none."""
-    by_key, wanted = {source.key: source for source in sources}, recipes(run.config)
+def describe(
+    run: Run, sources: Sequence[Source], wanted: Sequence[Describe]
+) -> list[list[Record] | str]:
+    """For each source, its record in each table, or the reason that it has none."""
+    by_key = {source.key: source for source in sources}
     with run.stage("describe") as tally:
         held = {each: run.records(each.table(run.store), by_key, tally) for each in wanted}
-        lacking = {name: [each for each in held if name not in held[each]] for name in by_key}
+        lacking = {name: [each for each, own in held.items() if name not in own] for name in by_key}
         parts = run.shards([(by_key[name], own) for name, own in lacking.items() if own])
         jobs = [
             Job(
@@ -65,12 +61,12 @@ def describe(run: Run, sources: Sequence[Source]) -> list[Described | str]:
         ]
         transient = {name: why for found in run.compute(tally, jobs) for name, why in found.items()}
         held = {each: run.records(each.table(run.store), by_key) for each in held} if jobs else held
-    outcomes, in_order = dict[str, Described | str](transient), [held[each] for each in wanted]
+    outcomes, in_order = dict[str, list[Record] | str](transient), [held[each] for each in wanted]
     for name in by_key.keys() - transient.keys():
-        if not all(name in records for records in in_order):
+        if not all(name in table for table in in_order):
             raise DamagedError("a shard of descriptors is gone")
-        note, locations = in_order[0][name].note, [records[name].location for records in in_order]
-        outcomes[name] = note.get("reason") or Described(note["digest"], locations)
+        records = [table[name] for table in in_order]
+        outcomes[name] = next((r.note["reason"] for r in records if "reason" in r.note), records)
     return [outcomes[source.key] for source in sources]
 
 
@@ -80,23 +76,34 @@ def _shard(store: Store, part: Sequence[tuple[Source, list[Describe]]]) -> dict[
     Returns the reasons that may not hold next time, which are therefore not stored.
     """
     arrays = {recipe: dict[str, np.ndarray]() for _, lacking in part for recipe in lacking}
-    notes, transient = {}, {}
+    notes, transient = {recipe: dict[str, dict[str, Any]]() for recipe in arrays}, {}
     for source, lacking in part:
         try:
-            image = source.image(lacking[0].size.max_side)
-        except ChangedError as error:
+            for recipe, (array, note) in _described(source, lacking).items():
+                arrays[recipe][source.key], notes[recipe][source.key] = array, note
+        except TransientError as error:
             transient[source.key] = str(error)
         except UnreadableImageError as error:
-            notes[source.key] = {"reason": str(error)}
-        else:
-            described = composition.describe(
-                image, lacking[0].size, [r.description for r in lacking]
-            )
-            for recipe, array in zip(lacking, described, strict=True):
-                arrays[recipe][source.key] = array
-            notes[source.key] = {"digest": images.digest(image)}
-    for recipe in list(arrays):
-        names = [source.key for source, lacking in part if recipe in lacking]
-        if own := {name: notes[name] for name in names if name in notes}:
+            for recipe in lacking:
+                notes[recipe][source.key] = {"reason": str(error)}
+    for recipe, own in notes.items():
+        if own:
             recipe.table(store).add(arrays.pop(recipe), own)
     return transient
+
+
+def _described(
+    source: Source, wanted: Sequence[Describe]
+) -> Mapping[Describe, tuple[np.ndarray, dict[str, Any]]]:
+    decoded, found = source.decoded(wanted[0].size.max_side), {}
+    if grids := {recipe: recipe.description for recipe in wanted if recipe.description}:
+        picture = (wanted[-1].levels or Levels()).apply(decoded.picture)
+        described = composition.describe(picture, wanted[0].size, list(grids.values()))
+        found = {
+            recipe: (array, dict[str, Any]())
+            for recipe, array in zip(grids, described, strict=True)
+        }
+    if not wanted[0].description:
+        note = survey(decoded)._asdict()
+        found[wanted[0]] = note.pop("thumbnail"), note
+    return found

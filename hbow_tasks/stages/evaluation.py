@@ -7,7 +7,7 @@ import numpy as np
 from hbow.tasks.data import splits
 from hbow.tasks.data.splits import Split
 from hbow.tasks.errors import InputError
-from hbow.tasks.heads import HEADS
+from hbow.tasks.heads import HEADS, metrics
 from hbow.tasks.model.archive import Dictionary
 from hbow.tasks.model.trained import Model
 from hbow.tasks.stages.collection import Collection
@@ -57,9 +57,17 @@ def evaluate(
         [trial.classifier.read("scores") for trial in fitted],
         [{k: v for k, v in t.classifier.facts.items() if k not in GATHERED} for t in fitted],
         [channel.layers() for channel in first.unsupervised],
-        Model(config, layers, collection.classes, first.weights(), 1, {}),
+        Model(config, layers, collection.levels, collection.classes, first.weights(), 1, {}),
         _curves(first),
     )
+
+
+def accuracy_without_leaks(
+    collection: Collection, tested: np.ndarray, scores: np.ndarray
+) -> float | None:
+    """None if every test picture has a relative among the training pictures."""
+    sound, labels = ~np.isin(tested, collection.leaked), collection.pictures.labels[tested]
+    return metrics.accuracy(scores[sound], labels[sound]) if sound.any() else None
 
 
 def _curves(fitted: Fitted) -> dict[str, list[float]]:
@@ -90,14 +98,16 @@ def _protocol(
             not asked
         )
         statement += ", and the given test folder tests" if given else ", and the rest test"
-    sides = collection.side("train", "any"), collection.side("test", "any")
+    sides = collection.side("train", "any"), collection.side("test")
     seeds = [splits.derive_seed(seed, "trial", i) for i in range(trials or DEFAULT_TRIALS)]
     sizes = np.array(list(counts.values()))
     quotas = np.where(sizes > asked, asked, -(-sizes * 4 // 5)) if asked and at_most else per_class
-    drawn = [splits.draw(collection.digests, collection.labels, *sides, quotas, s) for s in seeds]
+    drawn = [splits.draw(collection.pictures, *sides, quotas, s) for s in seeds]
+    grouped = len(set(collection.pictures.groups)) < len(set(collection.pictures.digests))
+    statement += ", but for those in a group that trains" * (grouped and not given)
     if not all(len(split.test) for split in drawn):
         raise InputError(
-            "Every image left for testing is a copy of a training image; remove the copies that "
-            "the classes share."
+            "No image is left for testing outside the groups that train; give data with more "
+            "groups or, if near twins were joined wrongly, add --set groups.twins=false."
         )
     return per_class, statement, drawn

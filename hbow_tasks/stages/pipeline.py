@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from hbow.storage.store import Stored
 from hbow.tasks.coders.coder import Arrays
 from hbow.tasks.data.splits import Split
@@ -40,9 +42,9 @@ def dictionaries(
     """Each trial's dictionary, before and after any fine-tuning."""
     own = [TrainingSet(trial.title, trial.train, trial.seed, trial.labels) for trial in trials]
     if run.config.dictionary == "shared":  # from every image but those of a given test folder
-        digests = [collection.digests[i] for i in collection.side("train", "any")]
+        digests = [collection.pictures.digests[i] for i in collection.side("train", "any")]
         shared = TrainingSet(
-            "", digests, run.config.seed, (), collection.data * run.keep_dictionary
+            "", digests, run.config.seed, (), collection.listing.data * run.keep_dictionary
         )
         plain = learn(run, collection.described, [shared]) * len(trials)
     else:
@@ -53,6 +55,9 @@ def dictionaries(
 
 
 def as_trial(collection: Collection, title: str, split: Split, keep_weights: bool = False) -> Trial:
-    train, test = ([collection.digests[i] for i in side] for side in (split.train, split.test))
-    labels = collection.labels[split.train].tolist()
-    return Trial(title, split.seed, train, labels, test, keep_weights)
+    train, test = (
+        [collection.pictures.digests[i] for i in side] for side in (split.train, split.test)
+    )
+    labels = collection.pictures.labels[split.train].tolist()
+    groups = np.unique([collection.pictures.groups[i] for i in split.train], return_inverse=True)[1]
+    return Trial(title, split.seed, train, labels, groups.tolist(), test, keep_weights)

@@ -9,8 +9,7 @@ import numpy as np
 
 from hbow.storage import files
 from hbow.tasks.data import listing
-from hbow.tasks.data.layouts import Skipped, printable
-from hbow.tasks.data.listing import File
+from hbow.tasks.data.listing import File, Skipped, printable
 from hbow.tasks.errors import InputError, UnreadableImageError
 from hbow.tasks.model.trained import Model
 from hbow.tasks.process import one_blas_thread
@@ -33,6 +32,7 @@ def requests(locations: Iterable[str]) -> Iterator[Request]:
         filesystem, path = files.locate(location)
         try:
             is_folder = filesystem.isdir(path) and not location.startswith(("http:", "https:"))
+            is_folder = is_folder or listing.is_archive(location)
             size = 0 if is_folder else filesystem.size(path) or 0
         except (FileNotFoundError, NotADirectoryError):
             yield location, Skipped(location, "no such file or folder")
@@ -65,7 +65,8 @@ def answer(model: Model, request: Request, top_k: int, threshold: float) -> Answ
     if isinstance(found, Skipped):
         return {"path": path, "error": found.reason}
     try:
-        probabilities = model.probabilities(found.image(model.config.images.max_side))
+        picture = found.decoded(model.config.images.max_side).picture
+        probabilities, warning = model.probabilities(picture), model.warning(picture)
     except UnreadableImageError as error:
         return {"path": path, "error": str(error)}
     top = [
@@ -73,7 +74,7 @@ def answer(model: Model, request: Request, top_k: int, threshold: float) -> Answ
         for i in np.argsort(-probabilities, kind="stable")[:top_k]
     ]
     label = top[0]["label"] if top[0]["score"] >= threshold else UNKNOWN
-    return {"path": path, "label": label, "top": top}
+    return {"path": path, "label": label, "top": top} | ({"warning": warning} if warning else {})
 
 
 def answers(

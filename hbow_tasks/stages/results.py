@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image
 
 from hbow.storage import files
-from hbow.tasks.data.layouts import printable
+from hbow.tasks.data.images import shown
+from hbow.tasks.data.listing import printable
 from hbow.tasks.errors import UnreadableImageError
 from hbow.tasks.heads import HEADS, metrics
 from hbow.tasks.model import archive
@@ -20,7 +21,7 @@ from hbow.tasks.report import figures, mistakes
 from hbow.tasks.report.heat import overlay
 from hbow.tasks.report.page import THUMBNAIL_SIDE, Explained, Prediction, page
 from hbow.tasks.report.spreadsheet import csv_table
-from hbow.tasks.stages.evaluation import Evaluation
+from hbow.tasks.stages.evaluation import Evaluation, accuracy_without_leaks
 from hbow.tasks.stages.run import Run
 from hbow.tasks.stages.transfer import RESULT_FILE
 
@@ -50,17 +51,15 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
                 write_row(row)
         files.write(f"{out}/{RESULT_FILE}", archive.pack(run.config, evaluation.unsupervised, {}))
     results = summarise(run, evaluation, preset, device)
-    sources = {
-        printable(i.path): s for i, s in zip(collection.images, collection.sources, strict=True)
-    }
+    sources = {sample.path: sample.source for sample in collection.samples}
 
     def picture(path: str) -> Image.Image | None:
         try:
-            return sources[path].image(THUMBNAIL_SIDE)
+            return shown(collection.levels.apply(sources[path].decoded(THUMBNAIL_SIDE).picture))
         except UnreadableImageError:  # it has gone since; only its thumbnail is missed
             return None
 
-    title = printable(collection.data.rsplit("/", 1)[-1])
+    title = printable(collection.listing.data.rsplit("/", 1)[-1])
     report = page(title, results, predictions, drawings, explained, picture)
     files.write(f"{out}/report.html", report.encode())
     # Last, so that whoever waits for this file finds the others whole.
@@ -71,7 +70,7 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
 def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dict[str, Any]:
     collection = evaluation.collection
     measured = [
-        metrics.summary(scores, collection.labels[split.test])
+        metrics.summary(scores, collection.pictures.labels[split.test])
         for split, scores in zip(evaluation.splits, evaluation.scores, strict=True)
     ]
     spreads = {name: [trial[name] for trial in measured] for name in measured[0]}
@@ -80,13 +79,16 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
         "format": FORMAT,
         "preset": printable(preset),
         "config": run.config.model_dump(),
-        "data": printable(collection.data),
+        "data": printable(collection.listing.data),
         "classes": collection.classes,
         "images": {
-            "used": len(collection.images),
-            "skipped": [file._asdict() for file in collection.skipped],
+            "used": len(collection.samples),
+            "skipped": [file._asdict() for file in collection.listing.skipped],
             "duplicates": collection.duplicates(),
             "suspects": _suspects(evaluation),
+            "groups": len(set(collection.pictures.groups)),
+            "twins": collection.twin_groups(),
+            "leaked": [collection.samples[i].path for i in collection.leaked],
         },
         "protocol": {
             "train_per_class": evaluation.train_per_class,
@@ -94,6 +96,7 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
             "dictionary": _dictionary_statement(run, bool(collection.side("test"))),
         },
         **{k: {"mean": float(np.mean(v)), "std": float(np.std(v))} for k, v in spreads.items()},
+        "accuracy_without_leaks": _without_leaks(evaluation),
         "trials": [
             {"seed": split.seed, **trial, "train": len(split.train), "test": len(split.test)}
             | facts
@@ -111,6 +114,16 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
         "device": device,
     }
+
+
+def _without_leaks(evaluation: Evaluation) -> dict[str, float] | None:
+    pairs = zip(evaluation.splits, evaluation.scores, strict=True)
+    if not evaluation.collection.leaked:
+        return None
+    found: list[Any] = [
+        accuracy_without_leaks(evaluation.collection, s.test, own) for s, own in pairs
+    ]
+    return None if None in found else {"mean": float(np.mean(found)), "std": float(np.std(found))}
 
 
 def _dictionary_statement(run: Run, given_split: bool) -> str:
@@ -137,27 +150,29 @@ def _suspects(evaluation: Evaluation) -> list[dict[str, Any]]:
     collection, tested = evaluation.collection, [split.test for split in evaluation.splits]
     return [
         {
-            "path": printable(collection.images[image].path),
-            "label": collection.images[image].label,
+            "path": collection.samples[image].path,
+            "label": collection.samples[image].label,
             "predicted": collection.classes[predicted],
             "wrong": wrong,
             "tested": times,
         }
         for image, predicted, wrong, times in mistakes.suspects(
-            evaluation.scores, tested, collection.labels
+            evaluation.scores, tested, collection.pictures.labels
         )
     ]
 
 
 def _explained(evaluation: Evaluation) -> list[Explained]:
     collection, model, found = evaluation.collection, evaluation.model, []
-    surest = mistakes.worst(evaluation.scores[0], evaluation.splits[0].test, collection.labels)
+    surest = mistakes.worst(
+        evaluation.scores[0], evaluation.splits[0].test, collection.pictures.labels
+    )
     for number, predicted, _ in surest[:EXPLAINED]:
         with suppress(UnreadableImageError):  # it has gone since
-            picture = collection.sources[number].image(model.config.images.max_side)
+            path, source, label, *_ = collection.samples[number]
+            picture = model.levels.apply(source.decoded(model.config.images.max_side).picture)
             drawn = overlay(picture, heat_map(model, picture, predicted), EXPLAINED_SIDE)
-            path, label, _ = collection.images[number]
-            found.append(Explained(printable(path), label, collection.classes[predicted], drawn))
+            found.append(Explained(path, label, collection.classes[predicted], drawn))
     return found
 
 
@@ -165,12 +180,12 @@ def _confusion(evaluation: Evaluation) -> np.ndarray:
     tested = np.concatenate([split.test for split in evaluation.splits])
     predicted = np.concatenate([scores.argmax(axis=1) for scores in evaluation.scores])
     collection = evaluation.collection
-    return metrics.confusion(collection.labels[tested], predicted, len(collection.classes))
+    return metrics.confusion(collection.pictures.labels[tested], predicted, len(collection.classes))
 
 
 def _predictions(evaluation: Evaluation) -> list[Prediction]:
-    images, classes = evaluation.collection.images, evaluation.collection.classes
-    paths = [printable(image.path) for image in images]
+    images, classes = evaluation.collection.samples, evaluation.collection.classes
+    paths = [image.path for image in images]
     return sorted(
         Prediction(trial, paths[i], images[i].label, classes[predicted])
         for trial, split in enumerate(evaluation.splits)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -161,8 +161,9 @@ class Run:
                     self.record(finished=True)
                     return result
             raise HbowError(f"The store {self.store.url} keeps losing data ({damage}).")
-        except (HbowError, KeyboardInterrupt):
-            self.record(finished=True)
+        except BaseException:
+            with suppress(Exception):  # as on a full disk; a process that has ended counts too
+                self.record(finished=True)
             raise
 
     def _discard_damaged(self) -> None:

@@ -4,9 +4,9 @@ import numpy as np
 
 from hbow.tasks.data import splits
 from hbow.tasks.heads import HEADS, calibration, metrics
-from hbow.tasks.model.archive import Dictionary
-from hbow.tasks.model.trained import Model
+from hbow.tasks.model.trained import Featuriser, Model
 from hbow.tasks.stages.collection import Collection
+from hbow.tasks.stages.evaluation import accuracy_without_leaks
 from hbow.tasks.stages.pipeline import as_trial, dictionaries, fit_trials
 from hbow.tasks.stages.run import Run
 
@@ -15,11 +15,11 @@ COSTLY_FOLDS = 3  # where each fold learns its own dictionary or network
 
 
 def train(run: Run, collection: Collection) -> Model:
-    config, digests, labels = run.config, collection.digests, collection.labels
+    config, labels = run.config, collection.pictures.labels
     whole = _whole(run, collection)
     costly = config.supervised or config.dictionary != "shared" or HEADS[config.classifier].costly
     folds = splits.folds(
-        digests, labels, whole.train, COSTLY_FOLDS if costly else FOLDS, whole.seed + 1
+        collection.pictures, whole.train, COSTLY_FOLDS if costly else FOLDS, whole.seed + 1
     )
     if len(whole.train) > config.svm.gram_limit:
         folds = folds[:1]  # that is thousands of images already
@@ -43,17 +43,28 @@ def train(run: Run, collection: Collection) -> Model:
     if len(whole.test):
         scores = final.classifier.read("scores")
         facts["test"] = metrics.accuracy(scores, labels[whole.test])
+        if collection.leaked:
+            facts["test_without_leaks"] = accuracy_without_leaks(collection, whole.test, scores)
     layers = [channel.layers() for channel in final.dictionary]
-    return Model(config, layers, collection.classes, final.weights(), inverse_temperature, facts)
+    return Model(
+        config,
+        layers,
+        collection.levels,
+        collection.classes,
+        final.weights(),
+        inverse_temperature,
+        facts,
+    )
 
 
-def train_dictionary(run: Run, collection: Collection) -> Dictionary:
+def train_featuriser(run: Run, collection: Collection) -> Featuriser:
     """The dictionary that `train` would give, without a classifier."""
     trial = as_trial(collection, "all training images", _whole(run, collection))
-    return [channel.layers() for channel in dictionaries(run, collection, [trial])[1][0]]
+    layers = [channel.layers() for channel in dictionaries(run, collection, [trial])[1][0]]
+    return Featuriser(run.config, layers, collection.levels)
 
 
 def _whole(run: Run, collection: Collection) -> splits.Split:
     sides = collection.side("train", "any"), collection.side("test")
     seed = splits.derive_seed(run.config.seed, "train")
-    return splits.draw(collection.digests, collection.labels, *sides, None, seed)
+    return splits.draw(collection.pictures, *sides, None, seed)

@@ -27,6 +27,7 @@ class Trial(NamedTuple):
     seed: int
     train: list[str]  # digests
     labels: list[int]
+    groups: list[int]
     test: list[str]
     keep_weights: bool = False
 
@@ -38,6 +39,7 @@ class FitTrial(Recipe):
     dictionary: list[Learned]
     features: list[Rows]  # for each channel, the training and then the test pictures
     labels: list[int]
+    groups: list[int]
     classes: int
     seed: int
     keep_weights: bool
@@ -55,7 +57,8 @@ class FitTrial(Recipe):
         head = kind(self.config, list(map(Stack, channels, layers)), self.classes)
         with closing(ScratchCopy([rows.locations for rows in self.features])) as copy:
             labels, count = np.array(self.labels), len(self.features[0].digests)
-            examples = Examples(labels, count, copy.read, self.seed, self.gram, self.device)
+            groups = np.array(self.groups)
+            examples = Examples(labels, count, copy.read, self.seed, self.gram, self.device, groups)
             fit, scores = head.trial(examples, self.keep_weights)
         return {"scores": scores, **(fit.arrays if self.keep_weights else {})}, fit.facts
 
@@ -82,6 +85,7 @@ def classify(
             dictionary=dictionary,
             features=[Rows(index.group, digests, index.rows(read).locations) for index in indexes],
             labels=trial.labels,
+            groups=trial.groups,
             classes=classes,
             seed=trial.seed,
             keep_weights=trial.keep_weights,

@@ -10,7 +10,16 @@ import httpx
 import psutil
 import pytest
 
-from tests.harness import BIN, background, hbow, measure, predictions_in, results_in, wait_for
+from tests.harness import (
+    BIN,
+    background,
+    free_port,
+    hbow,
+    measure,
+    predictions_in,
+    results_in,
+    wait_for,
+)
 from tests.pictures import SMALL, as_options, write_folder
 
 
@@ -33,7 +42,12 @@ def started(monkeypatch):
 
 
 def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
-    done = hbow("demo", "--out", tmp_path / "out", "--workers", 2)
+    # As in a company, where no proxy leads to this machine's own servers.
+    nowhere = f"127.0.0.1:{free_port()}"
+    proxies = {"http_proxy": f"http://{nowhere}", "all_proxy": f"socks5://{nowhere}"}
+    plain = {name: value for name, value in os.environ.items() if name.lower() != "no_proxy"}
+    done = hbow("demo", "--out", tmp_path / "out", "--workers", 2, env=plain | proxies)
+    assert done.stdout.startswith("1797 images in 10 classes\nLayout:")
     wait_for(lambda: not started(), 3)
     results = results_in(tmp_path / "out")
     assert results["accuracy"]["mean"] > 0.95 and results["images"]["used"] == 1797

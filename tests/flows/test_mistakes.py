@@ -1,5 +1,6 @@
 """A user's mistake gets one sentence and status 2, before any server starts."""
 
+import json
 import re
 import signal
 import sys
@@ -65,6 +66,19 @@ def command(monkeypatch, capsys, data):
         ("serve data --cron daily", "not a cron expression"),
         ("predict none.hbow data", "no model file none.hbow"),
         ("predict data/rings/0.png data", "not an hbow model"),
+        ("train data --model data/rings/0.png", "--model would overwrite"),
+        ("predict m.hbow data --csv m.hbow", "--csv would overwrite"),
+        ("predict m.hbow data --csv data/rings/0.png", "--csv would overwrite"),
+        ("explain m.hbow data/rings/0.png --out data/rings/1.png", "--out would overwrite"),
+        ("run data --out data/rings", "--out cannot be .* holds the pictures"),
+        ("run data --store data", "--store cannot be .* holds the pictures"),
+        ("train data --model m --store data/rings", "--store cannot be"),
+        ("predict m.hbow data --threshold nan", "--threshold"),
+        ("inspect data --group-pattern [0-9]", "needs brackets"),
+        ("inspect data --label-pattern (", "no regular expression"),
+        ("run data --group-pattern (x)", "no picture a group"),
+        ("run data --group-column lot", "--labels"),
+        ("serve data --cron @daily --labels none.csv", "no table none.csv"),
         ("store --store nowhere", "no store"),
         ("store --keep 1", "--prune"),
         ("reproduce table2", "--caltech101 or --scenes15"),
@@ -95,3 +109,16 @@ def test_help_imports_nothing_heavy(monkeypatch):
     done = hbow("--help")
     assert "predict" in done.stdout and "click" in done.stderr
     assert not re.search(r"\| +(prefect|dask|distributed|numpy|pydantic)\b", done.stderr)
+
+
+def test_a_users_file_with_the_name_of_a_result_is_not_overwritten(command, tmp_path):
+    (tmp_path / "report.html").write_text("<!doctype html> mine")
+    assert "would overwrite" in command("run data --out .")[1]
+
+
+def test_inspect_starts_nothing(command, data):
+    (data / "rings/bad.png").touch()
+    seen = json.loads(command("inspect data --json")[1])
+    assert (seen["classes"]["rings"], seen["splits"], seen["groups"]) == (8, {}, 24)
+    assert seen["skipped"] == [{"path": "rings/bad.png", "reason": "the file is empty"}]
+    assert "Sizes: 72 × 56\nDepths: 8-bit grey (24)\n" in command("inspect data")[1]

@@ -2,6 +2,8 @@ import functools
 import io
 import json
 import re
+import shutil
+import subprocess
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -12,7 +14,7 @@ from hbow.storage import files
 from hbow.tasks.errors import InputError
 from hbow.tasks.model import archive
 from hbow.tasks.model.trained import Model
-from tests.harness import ROOT, hbow
+from tests.harness import BIN, ROOT, hbow, rows_of
 from tests.pictures import PATTERNS, pixels, save
 
 MODEL = ROOT / "tests/fixtures/ce6d667/sift-shallow.hbow"
@@ -77,3 +79,17 @@ def test_a_newer_or_damaged_model_says_which(monkeypatch):
         newer = model.to_bytes()
     with pytest.raises(InputError, match="format 99, newer"):
         Model.from_bytes(newer, "it")
+
+
+def test_the_table_is_whole_though_the_reader_of_the_output_has_gone(data, tmp_path):
+    command = [BIN / "hbow", "predict", MODEL, shutil.make_archive(tmp_path / "in", "zip", data)]
+    with subprocess.Popen(
+        [*command, "--csv", tmp_path / "a.csv"], stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.close()
+    rows = rows_of(tmp_path / "a.csv")
+    assert (
+        process.returncode == 0
+        and len(rows) == 24
+        and rows[0]["path"].endswith("in.zip/across/0.png")
+    )

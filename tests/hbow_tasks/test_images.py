@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hbow.tasks.config.settings import Images
-from hbow.tasks.data import images
-from hbow.tasks.errors import InputError, UnreadableImageError
+from hbow.tasks.data import decoding, images
+from hbow.tasks.errors import InputError, TransientError, UnreadableImageError
 from tests.formats import bad_files, encoded, variants
 from tests.pictures import pixels
 
@@ -15,7 +17,7 @@ VARIANTS, BAD = variants(GREY), bad_files(GREY)
 
 
 def read(content):
-    return images.working(images.decode(content, 300), Images()).astype(int)
+    return images.working(decoding.decode(content, 300).picture, Images()).astype(int)
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -56,15 +58,44 @@ def test_large_pictures_shrink_to_fit(size, shape):
 
 def test_the_digest_names_the_pixels():
     same = ["plain.png", "plain.Bmp", "colour.ppm", "16-bit.png", "palette.png", "exif-6.tif"]
-    digests = {images.digest(images.decode(VARIANTS[name], 300)) for name in same}
-    arrays = GREY, GREY / 255, np.dstack([GREY] * 3), GREY.astype(int), GREY[:, :, None]
-    assert digests == {images.digest(images.from_array(array)) for array in arrays}
-    assert len(digests) == 1 and images.digest(images.from_array(GREY[::-1])) not in digests
+    digests = {images.digest(decoding.decode(VARIANTS[name], 300).picture) for name in same}
+    arrays = (
+        GREY,
+        GREY / 255,
+        np.dstack([GREY] * 3),
+        GREY.astype(int),
+        GREY[:, :, None],
+        GREY * 1.0,
+        GREY[None],
+    )
+    assert digests == {images.digest(decoding.from_array(array).picture) for array in arrays}
+    assert (
+        len(digests) == 1 and images.digest(decoding.from_array(GREY[::-1]).picture) not in digests
+    )
+
+
+@pytest.mark.parametrize("array", [GREY[0], GREY * np.nan, np.zeros((3, 9, 9, 3)), GREY[:0]])
+def test_an_ambiguous_array_is_refused(array):
+    with pytest.raises(InputError, match="image array"):
+        decoding.from_array(array)
 
 
 @pytest.mark.parametrize(
-    "array", [GREY[0], GREY * 1.0, GREY * np.nan, np.zeros((3, 9, 9)), GREY[:0]]
+    ("name", "module"), [("plain.heic", "pillow_heif"), ("plain.dcm", "pydicom")]
 )
-def test_an_ambiguous_array_is_refused(array):
-    with pytest.raises(InputError, match="image array"):
-        images.from_array(array)
+def test_a_missing_extra_is_named_and_not_remembered(monkeypatch, name, module):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(TransientError, match=r"pip install '\.\[(heic|dicom)\]'"):
+        read(VARIANTS[name])
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "P", "RGBA", "I;16"])
+def test_a_large_picture_is_shrunk_in_strips_to_the_same_picture(monkeypatch, mode):
+    large = Image.fromarray(GREY[:9, :12]).resize((1900, 1300))
+    deep = Image.fromarray(np.uint16(large) * 257)
+    content = encoded(deep if mode == "I;16" else large.convert(mode), "PNG", compress_level=1)
+    whole = read(content)
+    monkeypatch.setattr(decoding, "LARGE", 10**6)
+    monkeypatch.setattr(decoding, "SHRUNK_SIDE", 900)
+    assert images.shown(decoding.decode(content, 300).picture).size == (950, 650)
+    assert abs(read(content) - whole).max() <= 2

@@ -5,39 +5,57 @@ from hypothesis import strategies as st
 from hbow.tasks.data import splits
 
 # Few digests, so that copies within and across classes are common.
-IMAGES = st.lists(st.tuples(st.integers(0, 25).map(str), st.integers(0, 2)), min_size=4)
+IMAGES = st.lists(st.tuples(st.integers(0, 25), st.integers(0, 2)), min_size=4)
+SIZES = st.sampled_from([1, 3, 8])  # digests in a group
 
 
-def drawn(images, per_class, seed):
+def pictures(images, size):
     digests, labels = zip(*images, strict=True)
-    everything = range(len(images))
-    split = splits.draw(digests, np.array(labels), everything, everything, per_class, seed)
+    return splits.Pictures(
+        list(map(str, digests)), np.array(labels), [str(d // size) for d in digests]
+    )
+
+
+def drawn(images, size, per_class, seed):
+    split = splits.draw(pictures(images, size), range(len(images)), [], per_class, seed)
     return [images[i] for i in split.train], [images[i] for i in split.test]
 
 
-@given(IMAGES, st.integers(1, 4), st.integers(0, 99))
-def test_copies_never_cross_and_nothing_else_is_lost(images, per_class, seed):
-    train, test = drawn(images, per_class, seed)
-    seen = {digest for digest, _ in train}
-    assert sorted(test) == sorted(image for image in images if image[0] not in seen)
-    for label in range(3):
-        available = len({image for image in images if image[1] == label})
-        assert sum(image[1] == label for image in train) == min(per_class, available)
+@given(IMAGES, SIZES, st.integers(1, 4), st.integers(0, 99))
+def test_groups_never_cross_and_nothing_else_is_lost(images, size, per_class, seed):
+    train, test = drawn(images, size, per_class, seed)
+    seen = {digest // size for digest, _ in train}
+    assert sorted(test) == sorted(image for image in images if image[0] // size not in seen)
+    for label in {label for _, label in images}:
+        assert 1 <= sum(image[1] == label for image in train) <= per_class
 
 
-@given(IMAGES, st.integers(0, 99))
-def test_order_changes_nothing(images, seed):
-    assert drawn(images, 2, seed)[0] == drawn(images[::-1], 2, seed)[0]
+@given(st.integers(2, 9), st.integers(1, 5), st.integers(1, 30), st.booleans(), st.integers(0, 99))
+def test_every_class_gets_its_quota_and_a_test_group(count, size, per_class, shared, seed):
+    rows = [(c, g, i) for c in range(3) for g in range(count) for i in range(size)]
+    groups = [f"{g}" if shared else f"{c}-{g}" for c, g, _ in rows]
+    own = splits.Pictures(list(map(str, rows)), np.array(rows)[:, 0], groups)
+    split = splits.draw(own, range(len(rows)), [], per_class, seed)
+    assert np.bincount(own.labels[split.train]).tolist() == [min(per_class, (count - 1) * size)] * 3
+    assert set(own.labels[split.test]) == {0, 1, 2}
 
 
-@given(IMAGES)
-def test_no_fold_tests_on_what_it_trained_on(images):
-    digests, labels = zip(*images, strict=True)
-    labels = np.array(labels)
-    among = splits.distinct(digests, labels, range(len(images)))
-    folds = splits.folds(digests, labels, among, 5, 0)
+@given(IMAGES, SIZES, st.integers(0, 99))
+def test_order_changes_nothing(images, size, seed):
+    assert drawn(images, size, 2, seed)[0] == drawn(images[::-1], size, 2, seed)[0]
+
+
+@given(IMAGES, SIZES)
+def test_no_fold_tests_on_a_group_that_it_trained_on(images, size):
+    own = pictures(images, size)
+    folds = splits.folds(own, own.distinct(range(len(images))), 5, 0)
     tested = [i for fold in folds for i in fold.test]
     assert len(tested) == len(set(tested))
     for fold in folds:
-        assert not {digests[i] for i in fold.train} & {digests[i] for i in fold.test}
-        assert set(labels[fold.train]) == set(labels)
+        assert not {own.groups[i] for i in fold.train} & {own.groups[i] for i in fold.test}
+        assert set(own.labels[fold.train]) == set(own.labels)
+
+
+def test_without_groups_the_folds_are_dealt_in_turn_within_each_class():
+    labels = np.array([0, 0, 1, 0, 2, 1, 0])
+    assert splits.fold_numbers(labels, range(7), 3).tolist() == [0, 1, 0, 2, -1, 1, 0]

@@ -20,7 +20,7 @@ def unit_rows(labels, signal, dimensions, seed=0):
 def test_class_offsets_are_fair_to_small_classes():
     labels, tested = np.repeat(range(4), [90, 90, 6, 6]), np.arange(1000) % 4
     train, test = unit_rows(labels, 5, 500), unit_rows(tested, 5, 500, seed=1)
-    cost, offset = svm_tuning.cost_and_offset(train @ train.T, labels, AUTO)
+    cost, offset = svm_tuning.cost_and_offset(train @ train.T, labels, np.arange(len(labels)), AUTO)
     scores = svm_solver.fit_gram(train @ train.T, svm_solver.Problem(labels, 4, cost, True)).scores(
         test @ train.T
     )
@@ -36,7 +36,7 @@ def test_class_offsets_are_fair_to_small_classes():
 @pytest.mark.parametrize(("signal", "small"), [(30, False), (1.5, True)])
 def test_cross_validation_lowers_c_only_where_classes_overlap(signal, small):
     rows = unit_rows(labels := np.arange(600) % 3, signal, 250)
-    cost, offset = svm_tuning.cost_and_offset(rows @ rows.T, labels, AUTO)
+    cost, offset = svm_tuning.cost_and_offset(rows @ rows.T, labels, np.arange(len(labels)), AUTO)
     assert (cost < 30, offset) == (small, 0)
 
 
@@ -44,7 +44,7 @@ def test_the_channel_that_tells_classes_apart_gets_the_weight():
     labels = np.arange(60) % 3
     useful, noise = unit_rows(labels, 8, 300), unit_rows(labels, 0, 300, seed=1)
     grams = [useful @ useful.T, noise @ noise.T, np.ones((60, 60), "f")]
-    assert svm_tuning.channel_shares(grams, labels, [1 / 3] * 3)[0] > 0.9
+    assert svm_tuning.channel_shares(grams, labels, np.arange(60), [1 / 3] * 3)[0] > 0.9
 
 
 def test_tuning_is_bounded_and_copes_with_single_images():
@@ -52,8 +52,8 @@ def test_tuning_is_bounded_and_copes_with_single_images():
     some = svm_tuning.subset(labels)
     assert 800 < len(some) <= 1000 and np.bincount(labels[some]).max() <= 100
     alone = np.eye(3, dtype="f"), np.arange(3)
-    assert svm_tuning.cost_and_offset(*alone, AUTO) == (30, 0)
-    assert svm_tuning.channel_shares([alone[0]] * 2, alone[1], [0.2, 0.8]) == [0.2, 0.8]
+    assert svm_tuning.cost_and_offset(*alone, alone[1], AUTO) == (30, 0)
+    assert svm_tuning.channel_shares([alone[0]] * 2, alone[1], alone[1], [0.2, 0.8]) == [0.2, 0.8]
 
 
 @pytest.mark.parametrize("gram_limit", [0, 1000])
@@ -101,3 +101,13 @@ def test_an_svm_that_does_not_converge_says_so_even_from_the_store(
             HbowClassifier(settings=SMALL).fit(*paths_and_labels(data))
     assert "did not converge" in warning and warnings(9) == [warning]
     assert "did not converge" in (tmp_path / "out/report.html").read_text()
+
+
+def test_what_only_twins_share_earns_a_channel_no_weight():
+    labels, groups = np.arange(90) // 3 % 3, np.arange(90) // 3
+    useful, of_twins = unit_rows(labels, 3, 300), unit_rows(groups, 30, 300, seed=1)
+    grams = [useful @ useful.T, of_twins @ of_twins.T]
+    shares = [
+        svm_tuning.channel_shares(grams, labels, g, [0.5] * 2)[1] for g in (np.arange(90), groups)
+    ]
+    assert shares[0] > 0.5 and shares[1] < 0.2

@@ -14,10 +14,11 @@ from hbow.storage import upkeep
 from hbow.storage.schema import Entry
 from hbow.storage.store import Store
 from hbow.tasks.config import reader
+from hbow.tasks.data.samples import read_samples
 from hbow.tasks.model import archive
-from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.prediction import load_model
-from hbow.tasks.stages.training import train_dictionary
+from hbow.tasks.stages.training import train_featuriser
 from tests.harness import ROOT, computed, hbow, measure, new_run, predictions_in, results_in
 from tests.pictures import pixels, small_config, write_folder
 
@@ -56,10 +57,10 @@ def test_the_store_lists_reads_and_prunes(store):
 
 def test_a_kept_dictionary_is_still_kept(store, data):
     run = new_run(store, small_config("sift-deep"), keep=True)
-    collection = collect(run, list_folder(str(data)))
-    collection.data = results_in(RELEASE / "results")["data"]
+    collection = collect(run, read_samples(str(data)))
+    collection.listing.data = results_in(RELEASE / "results")["data"]
     wanted = archive.unpack((RELEASE / "results/dictionary.hbow").read_bytes(), "").dictionary
-    np.testing.assert_equal(train_dictionary(run, collection), wanted)
+    np.testing.assert_equal(train_featuriser(run, collection).dictionary, wanted)
 
 
 def keys(tree, prefix=""):

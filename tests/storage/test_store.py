@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import zarr
@@ -65,7 +69,7 @@ def test_pruning_removes_leftovers_and_nothing_of_the_users(store):
     kept = Entry(Kind.GRAM, "a" * 32, "b" * 32)
     for entry in (kept, kept, kept._replace(name="c" * 32)):
         store.write(entry, {"values": ZEROS})
-    upkeep.record_run(store, "one", "title", [kept], finished=False)
+    upkeep.record_run(store, upkeep.new_run_name(), "title", [kept], finished=False)
     with pytest.raises(StoreError, match="still be writing"):
         upkeep.prune(store, None)
     assert upkeep.prune(store, None, force=True) > 2 * ZEROS.size
@@ -109,3 +113,42 @@ def test_a_table_gives_any_images_in_any_order(table, names):
     found = dict(tables.read([index[name].location for name in names]))
     np.testing.assert_equal(found, {i: arrays[name] for i, name in enumerate(names)})
     assert index["bad"].note == {"reason": "why"}
+
+
+def test_pruning_leaves_files_that_only_look_like_its_own(store):
+    name = "0123456789abcdef" * 2
+    mine = [f"model/{name}/{name}.json", f"trial/{name}/{name}.{name[:12]}/c/0", "runs/monday.json"]
+    mine += [f"gram/mine/{name}.json", f"model/ab/{name}.{name[:12]}/photo.jpg"]
+    for path in mine:
+        files.write(f"{store.url}/{path}", b"{}")
+    assert upkeep.prune(store, keep=0) == 0
+    assert {files.read(f"{store.url}/{path}") for path in mine} == {b"{}"}
+
+
+def test_a_run_whose_process_has_ended_does_not_block_pruning(tmp_path):
+    program = "from hbow.storage import store, upkeep as u; import sys\n"
+    program += "u.record_run(store.Store.open(sys.argv[1]), u.new_run_name(), '', [], False)"
+    subprocess.run([sys.executable, "-c", program, tmp_path], check=True)
+    (run,) = upkeep.runs(Store.open(str(tmp_path)))
+    assert not run.finished and not run.under_way
+    assert run._replace(process=["another machine", *run.process[1:]]).under_way
+
+
+def test_writing_keeps_links_rights_and_pipes(tmp_path):
+    (real := tmp_path / "real").write_bytes(b"old")
+    real.chmod(0o600)
+    (link := tmp_path / "link").symlink_to(real)
+    files.write(str(link), b"new")
+    assert link.is_symlink() and (real.read_bytes(), real.stat().st_mode & 0o777) == (b"new", 0o600)
+    (tmp_path / "hard").hardlink_to(real)
+    files.write(str(tmp_path / "hard"), b"newer")
+    assert real.read_bytes() == b"newer"
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        files.write(str(pipe), b"through")
+        assert reader.read() == b"through" and pipe.is_fifo()
+
+
+def test_a_full_disk_is_named():
+    with pytest.raises(OSError, match=r"No space left.*/dev/full"):
+        files.write("/dev/full", b"x")

@@ -6,7 +6,8 @@ import pytest
 from hbow.tasks.config import reader
 from hbow.tasks.config.settings import Channel, Config
 from hbow.tasks.data import splits
-from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.data.samples import read_samples
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.pipeline import as_trial, fit_trials
 from tests.harness import measure, new_run
 from tests.pictures import small_config, write_folder
@@ -16,7 +17,8 @@ TUNING = {"fine_tuning.top_down_samples": 512, "fine_tuning.backprop_samples": 1
 # For each starting point, a new value for each setting that it reads.
 CHANGES = [
     ("sift-shallow", QUICK, {
-        "seed": 1, "dictionary": "per-trial", "shard_images": 5,
+        "seed": 1, "dictionary": "per-trial", "shard_images": 5, "groups.twins": False,
+        "descriptor.bands": [0],
         "images.max_side": 50, "images.enlarge": True, "images.min_side": 90, "images.square": True,
         "descriptor.kind": "colour", "descriptor.patch": 24, "descriptor.step": 6,
         "descriptor.smoothing": 2, "descriptor.contrast": 0.9, "descriptor.norm": "l1",
@@ -52,7 +54,7 @@ CHANGES = [
         "cnn.shift": 0,
     }),
 ]  # fmt: skip
-NO_EFFECT = {"shard_images", "svm.balance"}  # the second acts only where it helps
+NO_EFFECT = {"shard_images", "svm.balance", "groups.twins", "descriptor.bands"}  # on these pictures
 
 
 def test_no_setting_is_left_out():
@@ -67,8 +69,8 @@ def test_a_warm_store_gives_what_a_cold_one_does(tmp_path, preset, start, change
 
     def scores(store, changed):
         run = new_run(tmp_path / store, small_config(preset, start | changed))
-        images = collect(run, list_folder(str(data)))
-        split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
+        images = collect(run, read_samples(str(data)))
+        split = splits.draw(images.pictures, images.side("any"), [], 4, seed=0)
         (fitted,) = fit_trials(run, images, [as_trial(images, "trial", split)])
         return fitted.classifier.read("scores")
 

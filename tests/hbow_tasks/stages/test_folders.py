@@ -10,7 +10,7 @@ from hbow.storage import files
 from hbow.tasks.errors import InputError
 from hbow.tasks.stages import prediction
 from tests.formats import bad_files, variants
-from tests.harness import fit, measure, predictions_in
+from tests.harness import fit, inspected, measure, predictions_in
 from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
 
 
@@ -192,3 +192,11 @@ def test_s3_gives_what_a_disk_does_and_its_folder_markers_are_ignored(commands, 
 
     files.write(f"{s3}/rings/0.png", b"changed")
     assert list(skipped(commands(s3)[0])) == ["rings/0.png"]
+
+
+def test_what_hbow_wrote_among_the_classes_is_no_data(data):
+    for out in ("results", "schedule/20250101", "rings"):
+        results = measure(data, data, data / out)
+        (data / "rings/model.hbow").write_bytes(fit(data, data / "store").to_bytes())
+        assert results["classes"] == list(PATTERNS) and not skipped(results)
+    assert inspected(data)["classes"] == dict.fromkeys(PATTERNS, 8)

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from hbow.tasks.data import splits
+from hbow.tasks.data.samples import read_samples
 from hbow.tasks.errors import InputError
 from hbow.tasks.model import archive
-from hbow.tasks.stages.collection import collect, list_folder
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.pipeline import as_trial, fit_trials
 from tests.harness import computed, fit, measure, new_run, predictions_in
 from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
@@ -29,11 +30,11 @@ def test_changing_test_labels_changes_no_weight_and_no_prediction(data, tmp_path
     outcomes = []
     for shift in (0, 1):
         run = new_run(tmp_path / f"store-{shift}", small_config(preset))
-        images = collect(run, list_folder(str(data)))
-        split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
-        labels = images.labels.copy()
+        images = collect(run, read_samples(str(data)))
+        split = splits.draw(images.pictures, images.side("any"), [], 4, seed=0)
+        labels = images.pictures.labels.copy()
         labels[split.test] = (labels[split.test] + shift) % 3
-        images = dataclasses.replace(images, labels=labels)
+        images = dataclasses.replace(images, pictures=images.pictures._replace(labels=labels))
         (fitted,) = fit_trials(run, images, [as_trial(images, "trial", split, keep_weights=True)])
         learned = [channel.stored for channel in fitted.dictionary]
         outcomes.append([stored.arrays() for stored in (*learned, fitted.classifier)])
@@ -61,8 +62,8 @@ def test_relabelling_a_test_folder_changes_no_model(tmp_path):
 
 def test_a_per_trial_dictionary_reads_no_test_image(data, tmp_path):
     run = new_run(tmp_path / "store", small_config(changes={"dictionary": "per-trial"}))
-    images = collect(run, list_folder(str(data)))
-    split = splits.draw(images.digests, images.labels, *[images.side("any")] * 2, 4, seed=0)
+    images = collect(run, read_samples(str(data)))
+    split = splits.draw(images.pictures, images.side("any"), [], 4, seed=0)
     trial = as_trial(images, "trial", split)
     (wanted,) = fit_trials(run, images, [trial])
     for _, places in images.described:

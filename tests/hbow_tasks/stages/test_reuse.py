@@ -10,7 +10,7 @@ from PIL import ImageFile
 
 from hbow.storage import upkeep
 from hbow.storage.store import Store
-from hbow.tasks.config.settings import DescriptorSettings, Images
+from hbow.tasks.config.settings import Images
 from hbow.tasks.data import listing
 from hbow.tasks.errors import InputError
 from hbow.tasks.heads.svm import Svm
@@ -97,9 +97,10 @@ def test_a_file_that_changes_during_the_run_is_not_stored_under_its_old_key(data
     path, run = data / "rings/0.png", new_run(tmp_path / "store")
     file, original = listing.with_key(listing.File(str(path), 0)), path.read_bytes()
     save(path, pixels("across", 77))
-    assert describe(run, [file]) == ["changed while the run was reading it"]
+    wanted = [Describe(Images())]
+    assert describe(run, [file], wanted) == ["changed while the run was reading it"]
     path.write_bytes(original)
-    assert describe(run, [file])[0].digest
+    assert describe(run, [file], wanted)[0][0].note["digest"]
 
 
 def test_with_the_dictionary_kept_only_new_images_are_encoded(again, data):
@@ -176,9 +177,7 @@ def test_a_new_setting_leaves_keys_alone_until_it_is_changed():
     class Later(Images):
         novelty: int = 0
 
-    keys = [
-        Describe(size, DescriptorSettings()).key for size in (Images(), Later(), Later(novelty=1))
-    ]
+    keys = [Describe(size).key for size in (Images(), Later(), Later(novelty=1))]
     assert keys[0] == keys[1] != keys[2]
 
 
