@@ -48,8 +48,12 @@ def describe(
     """For each source, its record in each table, or the reason that it has none."""
     by_key = {source.key: source for source in sources}
     with run.stage("describe") as tally:
-        held = {each: run.records(each.table(run.store), by_key, tally) for each in wanted}
-        lacking = {name: [each for each, own in held.items() if name not in own] for name in by_key}
+        # A job writes the last table last, so that table's shards count the finished jobs.
+        held = {
+            each: run.records(each.table(run.store), by_key, tally if each is wanted[-1] else None)
+            for each in wanted[::-1]
+        }
+        lacking = {name: [each for each in reversed(held) if name not in held[each]] for name in by_key}
         parts = run.shards([(by_key[name], own) for name, own in lacking.items() if own])
         jobs = [
             Job(
