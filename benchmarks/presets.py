@@ -22,6 +22,7 @@ from hbow.tasks.config import reader
 from hbow.tasks.config.presets import PRESETS
 
 TUNED = "-supervised"
+DRAWN = [preset for preset in PRESETS if preset not in ("pretrained", "defects")]
 CELLS = {  # where the presets of the second paper are, and how their protocol differs
     "cdv-knn": ("FREAK, class-wise", "100/30", "101 classes"),
     "cd-cnn": ("LBP8", "Class-wise", "101 classes, 20 a class"),
@@ -38,7 +39,7 @@ def accuracies() -> dict[str, float]:
         for row in rows:
             for column, cell in zip(header[1:], row[1:], strict=True):
                 cells[row[0], column] = float(re.findall(r"[\d.]+", cell)[0])
-    return {p: cells[CELLS.get(p, (p, "Caltech-101, 30"))[:2]] for p in PRESETS}
+    return {p: cells[CELLS.get(p, (p, "Caltech-101, 30"))[:2]] for p in DRAWN}
 
 
 def milliseconds(preset: str, data: str) -> float:
@@ -58,12 +59,12 @@ def milliseconds(preset: str, data: str) -> float:
 
 
 def main(data: str) -> None:
-    times = {preset: milliseconds(preset, data) for preset in PRESETS if TUNED not in preset}
+    times = {preset: milliseconds(preset, data) for preset in DRAWN if TUNED not in preset}
     figure = Figure(figsize=(7, 4.4), layout="constrained")
     axes = figure.subplots()
     for preset, accuracy in accuracies().items():
         time, tuned = times[preset.removesuffix(TUNED)], TUNED in preset
-        colour = "#c2410c" if preset in ("fast", "best") else "#1f5fbf"
+        colour = "#c2410c" if preset in ("fast", "auto", "best") else "#1f5fbf"
         legend = "its -supervised preset" if preset == f"sift-shallow{TUNED}" else None
         axes.plot(time, accuracy, "x" if tuned else "o", color=colour, label=legend)
         if not tuned:

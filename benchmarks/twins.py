@@ -2,7 +2,7 @@
 
     python -m benchmarks.twins SHEETS DATA...
 
-It draws every pair that it finds into the folder SHEETS, the least alike first, to be judged by eye.
+It draws every pair into the folder SHEETS, the least alike first, to be judged by eye.
 """
 
 import io
@@ -53,9 +53,8 @@ def main(sheets: Path, data: Path) -> None:
     made = [twins.thumbnail(recompressed(changed(images[i])[n % 4])) for n, i in enumerate(chosen)]
     found = set(twins.pairs(numbers, thumbnails + made))
     recall = np.mean([(numbers[i], numbers[n - MADE]) in found for n, i in enumerate(chosen)])
-    print(
-        f"| {data.name} | {len(images):,} | {len(np.unique(pairs))} | {recall:.0%} | {seconds:.1f} s |"
-    )
+    grouped = len(np.unique(pairs))
+    print(f"| {data.name} | {len(images):,} | {grouped} | {recall:.0%} | {seconds:.1f} s |")
 
 
 if __name__ == "__main__":

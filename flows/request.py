@@ -71,7 +71,9 @@ class Where(BaseModel):
 
 
 class Pipeline(BaseModel):
-    preset: str = Field(default=presets.DEFAULT, description="A preset, or the title of `config`.")
+    preset: str = Field(
+        default=str(presets.DEFAULT), description="A preset, or the title of `config`."
+    )
     config: dict[str, Any] | None = Field(
         default=None, description="Settings in place of the preset's."
     )
@@ -84,7 +86,8 @@ class Pipeline(BaseModel):
     ) -> "Pipeline":
         if preset and config:
             raise InputError("Give --preset or --config, not both; `hbow presets NAME` prints one.")
-        pipeline = cls(preset=preset or presets.DEFAULT, settings=settings, seed=seed)
+        preset = preset or presets.unnamed(reader.parse_changes(settings))
+        pipeline = cls(preset=preset, settings=settings, seed=seed)
         if config is not None:
             pipeline.preset = Path(config).stem
             pipeline.config = reader.build(reader.file_settings(config)).model_dump()
@@ -108,6 +111,7 @@ class Request(BaseModel):
     reading: dict[str, Any] = Field(
         default={}, description="The options that say how to read it, such as `labels`."
     )
+    unlabelled: str | None = Field(default=None, description="More pictures, without labels.")
     out: str | None = Field(default=None, description="Where to write results.")
     model: str | None = Field(
         default=None, description="Where to write a model trained on all images."
@@ -131,4 +135,6 @@ class Request(BaseModel):
         from hbow.tasks.data.samples import Reading, read_samples
         from hbow.tasks.stages.collection import without_classes
 
-        return without_classes(read_samples(self.data, Reading(**self.reading)), self.leave_out)
+        return without_classes(
+            read_samples(self.data, Reading(**self.reading), self.unlabelled), self.leave_out
+        )

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Self
@@ -25,7 +25,7 @@ from hbow.tasks.data.samples import Listing, Source
 from hbow.tasks.errors import InputError, UnreadableImageError
 from hbow.tasks.heads.head import layout
 from hbow.tasks.kernels import resolve_device
-from hbow.tasks.model.trained import Featuriser, Model, require_packages
+from hbow.tasks.model.trained import Featuriser, Model, prepared
 from hbow.tasks.process import one_blas_thread, quiet_libraries
 from hbow.tasks.stages import training
 from hbow.tasks.stages.collection import Collection, collect
@@ -61,7 +61,9 @@ class _Pipeline(BaseEstimator):
 
     def _resolved(self) -> Config:
         if self.config is None:
-            base: Mapping[str, Any] = reader.preset_settings(self.preset)
+            named = type(self.preset) is not type(presets.DEFAULT)
+            preset = self.preset if named else presets.unnamed(self.settings or {})
+            base: Mapping[str, Any] = reader.preset_settings(preset)
         elif isinstance(self.config, Mapping):
             base = dict(self.config)
         else:
@@ -76,16 +78,19 @@ class _Pipeline(BaseEstimator):
     @contextmanager
     def _run(self) -> Iterator[Run]:
         config, executor = self._resolved(), Threads(self._threads(), resolve_device(self.device))
-        require_packages(config)
+        prepared(config)
         with quiet_libraries(), tempfile.TemporaryDirectory(prefix="hbow-") as scratch:
             store = Store.open(os.fspath(self.store or scratch))
             yield (run := Run(store, config, executor, type(self).__name__))
         for message in run.warnings:
             warnings.warn(message, stacklevel=4)
 
-    def _collect(self, run: Run, given: list[Any], y: Any, groups: Any = None) -> Collection:
+    def _collect(
+        self, run: Run, given: list[Any], y: Any, groups: Any = None, more: Sequence[Any] = ()
+    ) -> Collection:
         samples = _inputs.samples(given, y, groups, run.config.images.max_side)
-        collection = collect(run, Listing("", samples))
+        unlabelled = _inputs.samples(more, None, None, run.config.images.max_side, "unlabelled")
+        collection = collect(run, Listing("", samples, unlabelled=unlabelled))
         self.skipped_ = [tuple(file) for file in collection.listing.skipped]
         run.warn(f"Skipped {path}: {reason}" for path, reason in self.skipped_)
         if not collection.samples:
@@ -131,20 +136,31 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns.
     cv_accuracy_ : the cross-validated mean class-wise accuracy, or None.
+    views_ : "none", "mirror" or "turns": what the model averages each picture over.
     skipped_ : the (path, reason) of each file that `fit` could not read and warned of.
     """
 
-    def fit(self, X: Iterable[Picture], y: Any, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Iterable[Picture],
+        y: Any,
+        groups: Any = None,
+        unlabelled: Iterable[Picture] | None = None,
+    ) -> Self:
         """Pictures with one value in `groups` never lie on both sides of a split.
 
-        Without `groups`, near twins are found and kept together.
+        Without `groups`, near twins are found and kept together. `unlabelled` pictures feed the
+        dictionary, and the classifier learns from its own surest guesses at them.
         """
         if y is None:
             raise InputError("HbowClassifier requires y to be passed, but the target y is None.")
-        pictures = _inputs.sources(X)
+        pictures, more = (
+            _inputs.sources(X),
+            _inputs.sources([] if unlabelled is None else unlabelled),
+        )
         with self._run() as run:
             model = run.complete(
-                lambda: training.train(run, self._collect(run, pictures, y, groups))
+                lambda: training.train(run, self._collect(run, pictures, y, groups, more))
             )
         return self._adopt(model)
 
@@ -174,6 +190,7 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
         self._model = model
         self.classes_ = np.array(model.classes)
         self.cv_accuracy_ = model.training["accuracy"]
+        self.views_ = model.training.get("views", "none")
         return self
 
 

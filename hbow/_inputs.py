@@ -1,7 +1,7 @@
 """Pictures and labels as programs hold them, as the samples that the stages read."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -75,17 +75,20 @@ def source(picture: Any) -> File | InMemory:
     return InMemory(bytes(picture) if is_bytes else np.asarray(picture))
 
 
-def samples(given: list[File | InMemory], y: Any, groups: Any, side: int) -> list[Sample]:
+def samples(
+    given: Sequence[File | InMemory], y: Any, groups: Any, side: int, title: str = "X"
+) -> list[Sample]:
     labels = [0] * len(given) if y is None else _column(y, "y", "labels", len(given))
     if lacking := [i for i, label in enumerate(labels) if label is None]:
         raise InputError(
             f"y has no label, but None or NaN, for {len(lacking)} images, such as number "
-            f"{lacking[0]}; label those or leave them out."
+            f"{lacking[0]}; label those or give them as `unlabelled`."
         )
     check_classification_targets(as_array := np.array(labels))
     own = [None] * len(given) if groups is None else _column(groups, "groups", "values", len(given))
     keyed = (each.with_key(side) if isinstance(each, InMemory) else each for each in given)
-    return list(map(Sample, map(name, given, range(len(given))), keyed, as_array.tolist(), own))
+    names = (name(each, number, title) for number, each in enumerate(given))
+    return list(map(Sample, names, keyed, as_array.tolist(), own))
 
 
 def _column(values: Any, title: str, unit: str, count: int) -> list[Any]:
@@ -95,8 +98,8 @@ def _column(values: Any, title: str, unit: str, count: int) -> list[Any]:
     return [None if not isinstance(v, str) and str(v) in MISSING else v for v in column.ravel()]
 
 
-def name(given: Source, number: int) -> str:
-    return given.url if isinstance(given, File) else f"X[{number}]"
+def name(given: Source, number: int, title: str = "X") -> str:
+    return given.url if isinstance(given, File) else f"{title}[{number}]"
 
 
 def unusable(given: Source, number: int, error: Exception) -> UnreadableImageError:

@@ -52,3 +52,17 @@ def one_blas_thread() -> Iterator[None]:
 def _thread_pools(modules_loaded: int) -> ThreadpoolController:
     """The search takes milliseconds, so it is repeated only after an import."""
     return ThreadpoolController()
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    with _torch_threads_restored():
+        sys.modules["torch"].set_num_threads(1)  # each thread must say so itself
+        yield
+
+
+@shared
+def _torch_threads_restored() -> Iterator[None]:
+    before = sys.modules["torch"].get_num_threads()
+    yield
+    sys.modules["torch"].set_num_threads(before)

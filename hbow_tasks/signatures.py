@@ -38,7 +38,7 @@ def _energy(row: np.ndarray) -> int:
 
 
 class ChannelLayout(NamedTuple):
-    """How the channels' compact signatures lie side by side, and what each weighs."""
+    """How the parts of the channels' compact signatures lie side by side, and what each weighs."""
 
     parts: list[slice]
     shares: list[float]  # of the cosine; they add up to 1

@@ -33,7 +33,7 @@ class Kind(StrEnum):
     # values (images, length) uint8 or int8, l2-normalised when used, or for regions
     # (regions, length + 4) float16, each ending in its box; facts list the images
     SIGNATURES = "signatures"
-    # cosines (images of a stripe, images up to its end) float32
+    # for each part N of a signature, cosines.N (images of a stripe, images up to its end) float32
     GRAM = "gram"
     # scores (test images, classes) float32
     TRIAL = "trial"

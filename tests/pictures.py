@@ -17,7 +17,7 @@ SMALL_CNN = {"images.max_side": 64, "cnn.width": 8, "cnn.batch": 4, "layers.0.sa
 def small_settings(preset="sift-shallow"):
     if preset == "cd-cnn":
         return SMALL_CNN
-    if preset in ("fast", "best"):
+    if preset in ("fast", "best", "auto", "pretrained", "defects"):
         config = reader.build(reader.preset_settings(preset))
         keys = [key for key, _ in reader.flatten(config.model_dump()) if "layers" in key]
         small = {"codewords": 16, "samples": 1000, "epochs": 3, "code_length": 256}

@@ -19,7 +19,7 @@ def checked_request(data: str, **given: Any) -> "Request":
         seed=given.pop("seed", None),
     )
     where = Where.from_options(**{name: given.pop(name) for name in Where.model_fields})
-    for name in ("out", "model"):
+    for name in ("out", "model", "unlabelled"):
         if given.get(name) is not None:
             given[name] = checked_location(given[name])
     reading = options.take_reading(given)
@@ -42,6 +42,7 @@ def learn(**given: Any) -> None:
 
     with services(request.where) as scheduler:
         from hbow.flows.pipeline import categorise
+        from hbow.tasks.report.overview import chosen_views
 
         summary = categorise(request, scheduler)
     for warning in summary.warnings[summary.of_data :]:
@@ -49,6 +50,8 @@ def learn(**given: Any) -> None:
     if results := summary.results:
         accuracy, trials = results["accuracy"], len(results["trials"])
         print(f"Split: {results['protocol']['split']}")
+        if views := chosen_views(results):
+            print(views)
         print(
             f"Accuracy: {accuracy['mean']:.1%} ± {100 * accuracy['std']:.1f} "
             f"(mean over classes, {trials} trial{'s' * (trials > 1)})"
@@ -59,6 +62,8 @@ def learn(**given: Any) -> None:
         print(f"Report: {request.out}/report.html")
     if facts := summary.training:
         print(f"Trained on {facts['images']} distinct images in {len(summary.classes)} classes")
+        if "views" in facts:
+            print(f"Views: {facts['views']}")
         if facts["folds"]:
             print(f"Cross-validated accuracy: {facts['accuracy']:.1%} (mean over classes)")
         else:

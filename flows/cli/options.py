@@ -34,6 +34,9 @@ pipeline = together(
     settings,
     seed,
     click.option(
+        "--unlabelled", metavar="PATH", help="More pictures to learn from, without labels."
+    ),
+    click.option(
         "--keep-dictionary",
         is_flag=True,
         help="Learn the dictionary of DATA once, so that later only new images are encoded.",

@@ -36,12 +36,12 @@ _STEPS = {
 
 EXPERIMENTS = {
     "best": Experiment(
-        "`fast` and `best`",
+        "`fast`, `auto` and `best`",
         "",
         "Preset",
         [
             Cell(preset, protocol.title, Setup(protocol, preset))
-            for preset in ("fast", "best")
+            for preset in ("fast", "auto", "best")
             for protocol in (CALTECH_15, CALTECH_30, SCENES)
         ],
     ),

@@ -15,7 +15,8 @@ class Protocol(NamedTuple):
 
 Timing = Literal["descriptor_ms", "cd_layer_ms", "network_ms", "total_ms", "thousand_parameters"]
 Measure = (
-    Literal["accuracy", "overall", "top5", "mean_average_precision", "training_accuracy"] | Timing
+    Literal["accuracy", "overall", "top5", "mean_average_precision", "training_accuracy", "seconds"]
+    | Timing
 )
 
 CALTECH_15 = Protocol("caltech101", 15, "Caltech-101, 15")
@@ -55,3 +56,4 @@ class Experiment(NamedTuple):
     cells: list[Cell]
     plot: Literal["bars", "lines", "grid", "trials"] = "bars"
     unit: str = "accuracy, %"
+    means: bool = False  # add a column with the mean of each row

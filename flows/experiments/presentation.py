@@ -40,13 +40,18 @@ def write(
 
 def _markdown(experiment: Experiment, measured: Measured, changes: Sequence[str]) -> str:
     rows, columns = map(dict.fromkeys, zip(*measured, strict=True))
-    counts = sorted({len(trials) for _, trials in measured.values() if trials}, reverse=True)
+    counts = sorted(
+        {len(trials) for c, trials in measured.values() if trials and c.measure != "seconds"},
+        reverse=True,
+    )
     timed = all(cell.measure in get_args(Timing) for cell, _ in measured.values())
     marks = {count: "†" * rank for rank, count in enumerate(counts)}
 
     def text(cell: Cell, trials: list[float]) -> str:
         if not trials:
             ours = "not run"
+        elif cell.measure == "seconds":
+            ours = f"{trials[0]:.0f}"
         elif cell.less:
             ours = ", ".join(f"{gain:+.1f}" for gain in trials)
         elif cell.over:
@@ -66,5 +71,9 @@ def _markdown(experiment: Experiment, measured: Measured, changes: Sequence[str]
     notes += [f"Changed for every cell: `{' '.join(changes)}`."] * bool(changes)
     table = [[experiment.rows, *columns], ["---"] * (len(columns) + 1)]
     table += [[row, *(text(*measured[row, column]) for column in columns)] for row in rows]
+    if experiment.means:
+        means = [np.mean([np.mean(measured[r, c][1] or np.nan) for c in columns]) for r in rows]
+        for line, last in zip(table, ["Mean", "---", *(f"{m:.1f}" for m in means)], strict=True):
+            line.append(last)
     lines = [f"### {experiment.title}", "", " ".join(filter(None, notes)), ""]
     return "\n".join(lines + [f"| {' | '.join(line)} |" for line in table]) + "\n"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, get_args
 
 from hbow.flows.experiments.design import Cell, Measure, Setup, Timing
 from hbow.flows.experiments.timing import stage_times
@@ -11,7 +11,7 @@ from hbow.flows.request import Pipeline, Request, Where
 from hbow.flows.runtime import preflight
 from hbow.flows.runtime.progress import say
 from hbow.tasks.errors import UnreadableImageError
-from hbow.tasks.heads import HEADS
+from hbow.tasks.model.trained import missing_package
 
 TIMED_PICTURES = 200
 PAPERS_PROTOCOL = "groups.twins=false"
@@ -25,11 +25,11 @@ class ExperimentRunner:
     trials: int | None
     settings: Sequence[str]
     seed: int | None
-    done: dict[Setup, list[dict[str, float]]] = field(default_factory=dict)
+    done: dict[Setup, dict[str, Any]] = field(default_factory=dict)
     timed: dict[Setup, dict[str, float]] = field(default_factory=dict)
 
     def missing_package(self, setup: Setup) -> str | None:
-        return HEADS[Pipeline(preset=setup.preset).resolve().classifier].missing_package()
+        return missing_package(Pipeline(preset=setup.preset).resolve())
 
     def can_run(self, setup: Setup) -> bool:
         if self.missing_package(setup):
@@ -59,16 +59,19 @@ class ExperimentRunner:
     def _figures(self, setup: Setup, measure: Measure, scheduler: str) -> list[float]:
         if measure in get_args(Timing):
             return [self._times(setup)[measure]]
-        return [100 * trial[measure] for trial in self._trials(setup, scheduler)]
+        results = self._results(setup, scheduler)
+        if measure == "seconds":
+            return [sum(stage["seconds"] for stage in results["stages"])]
+        return [100 * trial[measure] for trial in results["trials"]]
 
-    def _trials(self, setup: Setup, scheduler: str) -> list[dict[str, float]]:
+    def _results(self, setup: Setup, scheduler: str) -> dict[str, Any]:
         from hbow.flows.pipeline import categorise
 
         if setup not in self.done:
             if setup.donor:
-                self._trials(setup.donor, scheduler)
+                self._results(setup.donor, scheduler)
             say(f"\n{setup.protocol.title}: {setup.preset} {' '.join(setup.settings)}")
-            self.done[setup] = (categorise(self._request(setup), scheduler).results or {})["trials"]
+            self.done[setup] = categorise(self._request(setup), scheduler).results or {}
         return self.done[setup]
 
     def _times(self, setup: Setup) -> dict[str, float]:

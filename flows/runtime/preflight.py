@@ -8,7 +8,7 @@ from hbow.storage.store import Store
 from hbow.tasks.data.own_files import RESULTS, check_replaceable
 from hbow.tasks.data.samples import Listing
 from hbow.tasks.errors import InputError
-from hbow.tasks.model.trained import require_packages
+from hbow.tasks.model.trained import prepared
 from hbow.tasks.stages.collection import check_split
 from hbow.tasks.stages.transfer import transferred
 
@@ -17,7 +17,7 @@ def check(request: Request) -> None:
     config = request.pipeline.resolve()
     if request.keep_dictionary and config.dictionary != "shared":
         raise InputError("--keep-dictionary needs one shared dictionary; set dictionary=shared.")
-    require_packages(config)
+    prepared(config)
     for prefix, channel in config.all_channels.items():
         for depth, layer in enumerate(channel.layers):
             if layer.source:

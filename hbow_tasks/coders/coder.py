@@ -8,7 +8,7 @@ import numpy as np
 from hbow.tasks import pooling
 from hbow.tasks.config.settings import Layer, Pooling
 from hbow.tasks.descriptors.descriptor import Vectors
-from hbow.tasks.kernels import CPU, Array, Device
+from hbow.tasks.kernels import CPU, Array, Device, symmetry
 from hbow.tasks.rbm.neighbourhood import aggregate, shape_above
 from hbow.tasks.rbm.rbm import Rbm
 
@@ -22,11 +22,16 @@ class Coder(ABC):
     tunable = False  # its arrays hold an RBM, which labels can tune
     signed = False  # its pooled codes may be negative
     on_any_device = False  # it codes cupy arrays too
+    can_tie = False
     most_inputs = 65_536  # int32 holds a sum of this many products of bytes
 
     def __init__(self, layer: Layer, below: Vectors, top: bool) -> None:
         self.layer, self.below, self.top = layer, below, top
         self.inputs, self.length = below.length * layer.span**2, layer.codewords
+        # How each view permutes an input, if the codewords are tied.
+        self.moves: np.ndarray | None = None
+        if layer.tied and below.moves is not None:
+            self.moves = symmetry.of_square(layer.span, below.moves)
 
     def problem(self) -> str | None:
         """Why this layer cannot stand here, and the fix."""
@@ -37,6 +42,10 @@ class Coder(ABC):
             )
         if not (self.top or self.stackable):
             return "has a layer above it, so it needs the coder 'rbm'"
+        if self.layer.tied and (self.moves is None or not self.can_tie):
+            return "cannot be tied, as its coder or what it reads does not turn; set tied=false"
+        if self.layer.tied and self.layer.codewords % symmetry.VIEWS:
+            return "is tied, so its codewords must be a multiple of 8"
         if self.inputs > self.most_inputs:
             return f"has over {self.most_inputs} inputs; lower its span or the codewords below it"
         return None
@@ -60,6 +69,10 @@ class Coder(ABC):
     @abstractmethod
     def codes(self, inputs: Array) -> Array:
         """(rows, inputs) uint8 -> (rows, length) float32."""
+
+    def turns(self) -> np.ndarray | None:
+        """(8, n, n): how each view maps the n numbers of one codeword, if it changes them."""
+        return None
 
     def blocks(self, inputs: Array) -> Iterator[Array]:
         """Runs of rows of a size that suits the device."""
@@ -103,3 +116,40 @@ class Coder(ABC):
             if len(inside := np.flatnonzero(window)):
                 np.add.at(totals, inside[(window[inside] * codes[inside].T).argmax(axis=1)], own)
         return totals
+
+
+class Uncoded(Coder):
+    """The top of a channel without layers: the descriptor's own vectors, pooled by their mean."""
+
+    signed = True
+    device = CPU
+
+    def __init__(self, layer: Layer, below: Vectors, top: bool) -> None:
+        super().__init__(layer, below, top)
+        self.length = self.inputs
+
+    def learn(self, samples: np.ndarray, seed: int, device: Device) -> tuple[Arrays, list[float]]:
+        return {}, []
+
+    def codes(self, inputs: Array) -> Array:
+        return inputs - np.float32(self.below.zero)
+
+    def pool(self, grids: Sequence[Array], settings: Pooling) -> Array:
+        side, windows = pooling.finest_side(settings), pooling.windows(settings)
+        cells = (pooling.finest_cells(*grid.shape[:2], side) for grid in grids)
+        sums = (
+            windows[:, own] @ self.codes(self.rows([g]))
+            for own, g in zip(cells, grids, strict=True)
+        )
+        return np.array([each.ravel() for each in sums])
+
+    def attribute(
+        self, grid: np.ndarray, windows: np.ndarray, amounts: np.ndarray, settings: Pooling
+    ) -> np.ndarray:
+        return shared_by_sums(self.codes(self.rows([grid])), windows, amounts)
+
+
+def shared_by_sums(codes: np.ndarray, windows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """`attribute` for numbers that grow with a sum of (positions, n) codes."""
+    sums = windows @ codes.astype(float)
+    return (windows * (amounts / np.where(sums, sums, np.inf) @ codes.T)).sum(axis=0)

@@ -18,6 +18,7 @@ from hbow.tasks.config.settings import Layer, Pooling
 from hbow.tasks.descriptors.descriptor import Vectors, every_code, numbered, unpacked
 from hbow.tasks.kernels import CPU, Array, Device
 from hbow.tasks.kernels.device import Factors
+from hbow.tasks.kernels.symmetry import over_views
 from hbow.tasks.rbm import rbm, training
 from hbow.tasks.rbm.neighbourhood import shape_above
 from hbow.tasks.rbm.rbm import Rbm
@@ -56,7 +57,9 @@ class Gradients(Coder):
 
     def learn(self, samples: np.ndarray, seed: int, device: Device) -> tuple[Arrays, list[float]]:
         samples = unpacked(samples, self.inputs) if self.below.binary else samples
-        found, curve = training.train(device.xp.asarray(samples), self.below.unit, self.layer, seed)
+        found, curve = training.train(
+            device.xp.asarray(samples), self.below.unit, self.layer, seed, self.moves
+        )
         return self.from_rbm(found, samples), curve
 
     def from_rbm(self, learned: Rbm, samples: np.ndarray) -> Arrays:
@@ -65,7 +68,7 @@ class Gradients(Coder):
         residual = some - rbm.decode(learned, hidden)
         return learned._asdict() | {
             "hidden_basis": _principal(hidden, self.kept[0]),
-            "visible_basis": _principal(residual, self.kept[1], self.whiten),
+            "visible_basis": _principal(residual, self.kept[1], self.whiten, self.moves),
         }
 
     def load(self, arrays: Arrays, device: Device = CPU) -> None:
@@ -136,7 +139,7 @@ class Residuals(Gradients):
     Here the units compete for each input, and v - v' is whitened and has unit length.
     """
 
-    whiten = True
+    whiten = can_tie = True
 
     def factors(self, visible: Array) -> Factors:
         hidden = rbm.encode(self.rbm, visible)
@@ -145,6 +148,12 @@ class Residuals(Gradients):
         shares = self.device.unit_rows(hidden) ** 2
         shares *= shares > NEGLIGIBLE
         return [(shares, self.device.unit_rows(residual @ self.arrays["visible_basis"]))]
+
+    def turns(self) -> np.ndarray | None:
+        basis = self.device.to_host(self.arrays["visible_basis"])
+        assert self.moves is not None
+        inverse = np.linalg.pinv(basis)
+        return np.array([inverse[:, own] @ basis for own in self.moves])
 
     def normalised(self, sums: Array, counts: Array) -> Array:
         """Each unit's sum has unit length, or the commonest pattern would outweigh the rest."""
@@ -198,11 +207,19 @@ class CdVectors(Gradients):
         return np.hstack([means, regions]).astype(np.float16)
 
 
-def _principal(rows: np.ndarray, count: int, whiten: bool = False) -> np.ndarray:
+def _principal(
+    rows: np.ndarray, count: int, whiten: bool = False, moves: np.ndarray | None = None
+) -> np.ndarray:
     """(columns, count) directions. A CD vector that fits is left as it is."""
     if count == rows.shape[1] and not whiten:
         return np.eye(count, dtype=np.float32)
-    energies, directions = np.linalg.eigh((rows.T @ rows).astype(float))
+    products = (rows.T @ rows).astype(float)
+    energies, directions = np.linalg.eigh(
+        products if moves is None else over_views(products, moves)
+    )
+    if moves is not None and count < len(energies):
+        # A turn exchanges two directions of equal energy, so one cannot be kept without the other.
+        directions[:, -count] *= not np.isclose(energies[-count], energies[-count - 1], 1e-9, 0)
     gains = 1 / np.sqrt(energies[-count:] / (energies[-1] + 1e-30) + 1e-4) if whiten else 1
     return np.ascontiguousarray(directions[:, -count:] * gains, np.float32)
 

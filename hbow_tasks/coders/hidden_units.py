@@ -8,10 +8,12 @@ from hbow.tasks.rbm import training
 
 
 class HiddenUnits(Coder):
-    stackable = tunable = on_any_device = True
+    stackable = can_tie = tunable = on_any_device = True
 
     def learn(self, samples: np.ndarray, seed: int, device: Device) -> tuple[Arrays, list[float]]:
-        rbm, curve = training.train(device.xp.asarray(samples), self.below.unit, self.layer, seed)
+        rbm, curve = training.train(
+            device.xp.asarray(samples), self.below.unit, self.layer, seed, self.moves
+        )
         return rbm._asdict(), curve
 
     def load(self, arrays: Arrays, device: Device = CPU) -> None:

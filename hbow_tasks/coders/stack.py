@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from hbow.tasks.coders import CODERS
-from hbow.tasks.coders.coder import Arrays, Coder
-from hbow.tasks.config.settings import Channel, FineTuning
+from hbow.tasks.coders.coder import Arrays, Coder, Uncoded
+from hbow.tasks.coders.views import AVERAGES, Averages
+from hbow.tasks.config.settings import Channel, FineTuning, Layer
 from hbow.tasks.data.splits import derive_seed
 from hbow.tasks.descriptors import DESCRIPTORS
 from hbow.tasks.descriptors.descriptor import Vectors
 from hbow.tasks.errors import InputError
-from hbow.tasks.kernels import CPU, Array, Device
+from hbow.tasks.kernels import CPU, Array, Device, symmetry
 from hbow.tasks.rbm.fine_tuning import LabelledWindows, fine_tune
 from hbow.tasks.rbm.neighbourhood import Window, gather, shape_above
 from hbow.tasks.rbm.rbm import Rbm
@@ -32,19 +34,28 @@ class Stack:
         below = self.descriptor.vectors
         for depth, layer in enumerate(channel.layers, 1):
             self.coders.append(CODERS[layer.coder](layer, below, depth == len(channel.layers)))
-            below = Vectors(self.coders[-1].length, CODE_UNIT)
-        self.on_any_device = all(coder.on_any_device for coder in self.coders)
+            moves = symmetry.of_codewords(layer.codewords) if layer.tied else None
+            below = Vectors(self.coders[-1].length, CODE_UNIT, moves=moves)
+        self.top = self.coders[-1] if self.coders else Uncoded(Layer(), below, top=True)
+        self.on_any_device = all(coder.on_any_device for coder in (*self.coders, self.top))
         self.device = device if self.on_any_device else CPU
         for coder, arrays in zip(self.coders, learned, strict=False):
             coder.load(arrays, self.device)
 
     @property
-    def signature_length(self) -> int:
-        return sum(grid**2 for grid in self.channel.pooling.grids) * self.coders[-1].length
+    def parts(self) -> dict[str, int]:
+        """The length of each part of a signature, by the views that it averages."""
+        length = sum(grid**2 for grid in self.channel.pooling.grids) * self.top.length
+        names = AVERAGES if self.top.layer.tied else ["none"]
+        return {name: length // len(AVERAGES[name]) for name in names}
+
+    @cached_property
+    def averages(self) -> Averages:
+        return Averages(self.top, self.channel.pooling)
 
     def pictures_at_once(self, positions: int) -> int:
         """A position takes most between layers: its inputs, their joined copy, and its code."""
-        widest = max(2 * coder.inputs + coder.layer.codewords for coder in self.coders)
+        widest = max(2 * coder.inputs + coder.layer.codewords for coder in (*self.coders, self.top))
         return self.device.pictures_at_once(positions * widest)
 
     def below_top(self, descriptors: Sequence[np.ndarray]) -> list[Array]:
@@ -60,8 +71,13 @@ class Stack:
 
     def signatures(self, descriptors: Sequence[np.ndarray]) -> np.ndarray:
         """Grids of (rows, columns, n) uint8 -> (pictures, signature length) bytes."""
-        pooled = self.coders[-1].pool(self.below_top(descriptors), self.channel.pooling)
-        return self.device.to_host(compact(pooled, self.coders[-1].signed))
+        top = self.top
+        pooled = top.pool(self.below_top(descriptors), self.channel.pooling)
+        if not top.layer.tied:
+            return self.device.to_host(compact(pooled, top.signed))
+        rows = self.device.to_host(pooled)
+        parts = (np.array([self.averages.average(row, name) for row in rows]) for name in AVERAGES)
+        return np.hstack([compact(part, top.signed) for part in parts])
 
     def sample(self, grids: Iterable[tuple[int, np.ndarray]], each: int, seed: int) -> np.ndarray:
         """Inputs of the top layer: up to `each` from every numbered grid, in the numbers' order."""

@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from hbow.tasks.config.settings import CHANNEL_KEYS, Channel, Config
+from hbow.tasks.config.settings import Channel, Config
 from hbow.tasks.descriptors import DESCRIPTORS
 from hbow.tasks.heads import HEADS
 
@@ -31,5 +31,4 @@ def for_bands(config: Config, count: int) -> Config:
         for bands in own:
             descriptor = channel.descriptor.model_copy(update={"bands": bands})
             channels.append(channel.model_copy(update={"descriptor": descriptor, "weight": weight}))
-    first = {name: getattr(channels[0], name) for name in CHANNEL_KEYS}
-    return config.model_copy(update=first | {"channels": channels[1:]})
+    return config.with_channels(channels)

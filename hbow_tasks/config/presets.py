@@ -1,8 +1,25 @@
 """The named pipelines, as what each changes from the defaults of `Config`."""
 
+import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
-DEFAULT = "fast"
+
+class _Unnamed(str):
+    """The default's name, which can be told from the same name given by a user."""
+
+
+DEFAULT = _Unnamed("auto")
+# Without a preset, these keys change `fast`, whose channels they were written for.
+_OF_FAST = re.compile(
+    r"(classifier|fine_tuning|channels|descriptor|layers|pooling)\b"
+    r"(?!.*\.(tied|side|bands|weights|weights_sha256)$)"
+)
+
+
+def unnamed(keys: Collection[str]) -> str:
+    """The preset that changes to these keys apply to, if none is named."""
+    return "fast" if "views" not in keys and any(map(_OF_FAST.match, keys)) else str(DEFAULT)
 
 
 class Preset(NamedTuple):
@@ -107,9 +124,61 @@ _TWO_LAYERS = [
     },
 ]
 
+
+def _patches(side: int, stride: int, pooling: dict[str, Any]) -> dict[str, Any]:
+    layer = _rbm(256, 0.02) | {"coder": "whitened", "span": 5, "stride": stride}
+    return {
+        "descriptor": {"kind": "scaled", "side": side},
+        "layers": [layer | {"learning_rate": 4.0, "epochs": 2, "target_weight": 0.6}],
+        "pooling": pooling,
+    }
+
+
+def _tied(channel: dict[str, Any]) -> dict[str, Any]:
+    return channel | {"layers": [layer | {"tied": True} for layer in channel["layers"]]}
+
+
+_TEXTURE = _texture(8, {"code_length": 3072, "samples": 60_000})
+_AUTO_CHANNELS = [
+    _colour(16, 30_000) | {"weight": 1.0},
+    _TEXTURE,
+    {
+        "descriptor": {"kind": "colour"},
+        "layers": [_RESIDUAL | {"code_length": 2048, "samples": 60_000}],
+        "pooling": _windows(3, 0.6),
+    },
+    _TEXTURE | {"descriptor": _TEXTURE["descriptor"] | {"patch": 8}},
+    _patches(256, 4, {"grids": [1]}),
+    _patches(72, 2, _windows(3, 0.7)),
+]
+_AUTO = _tied(_shape(48, 2560, tolerance=0.2, weighing="leave-out")) | {
+    "views": "auto",
+    "channels": list(map(_tied, _AUTO_CHANNELS)),
+}
+
+
+def _peaks(side: int) -> dict[str, Any]:
+    channel = _tied(_patches(side, 2, {"grids": [1], "competition": False}))
+    return channel | {"layers": [channel["layers"][0] | {"coder": "peaks", "codewords": 128}]}
+
+
+_NETWORK = {"descriptor": {"kind": "dinov2"}, "layers": [], "pooling": {"grids": [1]}}
+
 PRESETS |= {
+    "auto": Preset(
+        "The default: shape, colour, texture and pixel patches, turned or not as the data likes",
+        _AUTO,
+    ),
+    "pretrained": Preset(
+        "`auto` with DINOv2-small, whose weights it downloads; needs the `pretrained` extra",
+        _AUTO | {"channels": [*_AUTO["channels"], _NETWORK | {"weight": 7.0}]},
+    ),
+    "defects": Preset(
+        "Small marks on an even texture, from the patches that stand out most",
+        _peaks(192) | {"views": "turns", "svm": _AUTO["svm"], "channels": [_peaks(96)]},
+    ),
     "fast": Preset(
-        "The default: the most accuracy for the least time, from shape, colour and texture",
+        "The least time, from shape, colour and texture",
         _shape(48, 2560, tolerance=0.2)
         | {"channels": [_colour(16, 30_000), _texture(12, _FEW_UNITS)]},
     ),

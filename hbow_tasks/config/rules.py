@@ -45,11 +45,17 @@ def _problems(config: Config) -> Iterator[str]:
         stack = Stack(channel)
         if not stack.descriptor.vectors.length and (channel.layers or head.reads != "descriptors"):
             yield "bare pixels are for the preset cd-cnn, with layers=[]"
-        if not channel.layers and (head.reads != "descriptors" or config.supervised):
-            yield "only the classifier 'cnn' can do without layers"
+        pooled_bare = head.reads == "signatures" and not stack.descriptor.vectors.binary
+        if not (channel.layers or pooled_bare or head.reads == "descriptors"):
+            yield "only the classifier 'cnn' can read binary codes without layers"
+        if config.supervised and not channel.layers:
+            yield f"{prefix}layers is empty, so there is nothing to fine-tune"
         for depth, coder in enumerate(stack.coders):
             if problem := coder.problem():
                 yield f"{prefix}layers.{depth} {problem}"
-            if config.supervised and not coder.tunable:
-                yield f"{prefix}layers.{depth} is no RBM on real values, so cannot be fine-tuned"
+            if config.supervised and (coder.layer.tied or not coder.tunable):
+                yield f"{prefix}layers.{depth} cannot be fine-tuned: it is tied, binary or no RBM"
+    tied = any(each.layers and each.layers[-1].tied for each in config.all_channels.values())
+    if config.views in ("mirror", "turns") and not (tied and "views" in head.sections):
+        yield f"views={config.views} needs the SVM and a tied top layer, as in the preset auto"
     yield from head.problems(config)

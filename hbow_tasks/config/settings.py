@@ -1,6 +1,7 @@
 """The one description of a pipeline, which drives every command and the Python API."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -57,6 +58,14 @@ class DescriptorSettings(Section):
     upright: bool = Field(
         default=True, description="BRISK and FREAK do not turn with the local gradient."
     )
+    side: int = Field(
+        default=128, ge=8, le=1024, description="`scaled` resizes to the area of such a square."
+    )
+    weights: str = Field(
+        default="facebook/dinov2-small",
+        description="Of `dinov2`: a name on the model hub, or a folder.",
+    )
+    weights_sha256: str = Field(default="", description="Of those weights; a run fills it in.")
     bands: list[Annotated[int, Field(ge=0)]] = Field(
         default=[],
         description="The bands to read, from 0: their mean, or in colour that of each third. If no "
@@ -71,9 +80,14 @@ class Layer(Section):
     coder: str = Field(
         default="rbm",
         description="The code is the RBM's hidden units or, in the top layer, its gradient: plain "
-        "(`cd`) or normalised (`residual`). The rest are baselines, for the top layer.",
+        "(`cd`) or normalised (`residual`). `whitened` and `peaks` code patches of pixels. "
+        "The rest are baselines, for the top layer.",
     )
     codewords: int = Field(default=2048, ge=1, le=16384, description="Hidden units.")
+    tied: bool = Field(
+        default=False,
+        description="Codewords come in sets of eight turns and mirrors, which `views` needs.",
+    )
     code_length: int = Field(
         default=4096,
         ge=2,
@@ -95,7 +109,7 @@ class Layer(Section):
         default=1, ge=1, le=8, description="First take the max of pool × pool inputs."
     )
     span: int = Field(
-        default=1, ge=1, le=4, description="Then join span × span of them side by side."
+        default=1, ge=1, le=8, description="Then join span × span of them side by side."
     )
     gap: int = Field(default=1, ge=1, le=16, description="Positions between the joined inputs.")
     stride: int = Field(default=1, ge=1, le=16, description="Positions between outputs.")
@@ -211,6 +225,10 @@ class Svm(Section):
     weigh_channels: bool = Field(
         default=False, description="Scale each channel's weight by how well it tells classes apart."
     )
+    weighing: Literal["fisher", "leave-out"] = Field(
+        default="fisher",
+        description="How that is [measured](presets.md#settings-that-choose-themselves).",
+    )
     gram_limit: int = Field(
         default=10_000,
         ge=0,
@@ -292,6 +310,11 @@ class Config(Section):
     classifier: str = Field(
         default="svm", description="Each reads its own section, and `knn` also `regions`."
     )
+    views: Literal["none", "mirror", "turns", "auto"] = Field(
+        default="none",
+        description="Average each signature over its mirror image, or over all eight turns and "
+        "mirrors; `auto` chooses on the training images.",
+    )
     groups: Groups = Groups()
     images: Images = Images()
     descriptor: DescriptorSettings = DescriptorSettings()
@@ -313,3 +336,7 @@ class Config(Section):
         """Every channel, by the prefix of its keys. The first one's keys stand at the top level."""
         first = Channel(**{name: getattr(self, name) for name in CHANNEL_KEYS})
         return {"": first} | {f"channels.{i}.": each for i, each in enumerate(self.channels)}
+
+    def with_channels(self, channels: Sequence[Channel]) -> Self:
+        first = {name: getattr(channels[0], name) for name in CHANNEL_KEYS}
+        return self.model_copy(update=first | {"channels": list(channels[1:])})

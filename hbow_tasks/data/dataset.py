@@ -80,8 +80,8 @@ def assemble(given: Listing, surveyed: Sequence[Survey | str], find_twins: bool)
     searched = find_twins and ("test" in splits or not has_groups)
     pairs = twins.pairs(digests, [each.thumbnail for each in surveys]) if searched else []
     pairs = _without_whole_classes(pairs, digests, samples, listing.warnings)
-    groups = _joined(digests, [*_links(digests, named), *([] if has_groups else pairs)])
-    related = _joined(digests, [*_links(digests, named), *pairs]) if has_groups else groups
+    groups = joined(digests, [*_links(digests, named), *([] if has_groups else pairs)])
+    related = joined(digests, [*_links(digests, named), *pairs]) if has_groups else groups
     trained = {group for s, group in zip(samples, related, strict=True) if s.split == "train"}
     training = [own for s, own in zip(samples, surveys, strict=True) if s.split != "test"]
     dataset = Dataset(
@@ -131,7 +131,7 @@ def _without_whole_classes(
     warnings: list[str],
 ) -> list[tuple[str, str]]:
     """A group that is most of a class would leave too little to train or test on."""
-    group_of = dict(zip(digests, _joined(digests, pairs), strict=True))
+    group_of = dict(zip(digests, joined(digests, pairs), strict=True))
     distinct = {(sample.label, digest) for sample, digest in zip(samples, digests, strict=True)}
     sizes, shares = Counter(c for c, _ in distinct), Counter((c, group_of[d]) for c, d in distinct)
     large = {g: c for (c, g), count in sorted(shares.items()) if count > max(0.7 * sizes[c], 1)}
@@ -151,7 +151,7 @@ def _links(digests: Sequence[str], named: Sequence[Any]) -> list[tuple[str, str]
     ]
 
 
-def _joined(digests: Sequence[str], links: Sequence[tuple[str, str]]) -> list[str]:
+def joined(digests: Sequence[str], links: Sequence[tuple[str, str]]) -> list[str]:
     """For each digest, the least of those that a chain of links leads to."""
     sets = DisjointSet(digest for link in links for digest in link)
     for link in links:
@@ -190,7 +190,7 @@ def _warnings(dataset: Dataset, has_groups: bool) -> Iterator[str]:
     if len(dataset.classes) > 1:
         yield from shortcuts(surveys, labels, dataset.classes)
     if unlike := [name for name in dataset.classes if str(name).lower() in ("-1", "-1.0", "nan")]:
-        yield f"The label {unlike[0]} is taken as a class; if it means no label, leave those out."
+        yield f"The label {unlike[0]} is taken as a class; if it means no label, leave it out."
     if rows := [i for i, each in enumerate(surveys) if each.more_frames]:
         yield f"Of {some(rows)} only the first frame is used."
     if rows := [i for i, each in enumerate(surveys) if each.bands not in (1, 3, dataset.bands)]:

@@ -63,17 +63,20 @@ class Listing:
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unlabelled: list[Sample] = field(default_factory=list)
 
     def skip(self, paths: Iterable[str], reason: str) -> None:
         self.skipped += [Skipped(printable(path), reason) for path in paths]
 
 
-def read_samples(data: str, reading: Reading | None = None) -> Listing:
+def read_samples(
+    data: str, reading: Reading | None = None, unlabelled: str | None = None
+) -> Listing:
     """Raises an InputError that names the option which settles a doubt."""
     reading = _checked(reading or Reading())
     check_folder(data)
     listing, found = Listing(data, [], "one folder a class"), dict(walk(data))
-    for path in own_among(found):
+    for path in own_among(found) | {p for p in found if f"{data}/{p}".startswith(f"{unlabelled}/")}:
         del found[path]
     _exclude(listing, found, reading.exclude)
     listing.skipped += [
@@ -104,7 +107,27 @@ def read_samples(data: str, reading: Reading | None = None) -> Listing:
         else:
             listing.skip([path], f"outside the split of {' and '.join(chosen)}")
     check_classes(listing, pictures if not (rows or reading.label_pattern) else ())
+    if unlabelled:
+        _read_unlabelled(listing, unlabelled, reading)
     return listing
+
+
+def _read_unlabelled(listing: Listing, location: str, reading: Reading) -> None:
+    """Add the pictures of a folder or archive, at any depth, as unlabelled ones."""
+    check_folder(location)
+    found = dict(walk(location))
+    own, pattern = own_among(found), reading.group_pattern
+    _exclude(Listing(location, []), found, reading.exclude)
+    for path, file in found.items():
+        name = printable(f"{location}/{path}")
+        if isinstance(file, Skipped):
+            listing.skip([name], file.reason)
+        elif path not in own:
+            listing.unlabelled.append(
+                Sample(name, file, None, pattern and names.matched(pattern, path))
+            )
+    if not listing.unlabelled:
+        raise InputError(f"--unlabelled {location} holds no files; give a folder of pictures.")
 
 
 def check_classes(listing: Listing, unlabelled: Sequence[str] = ()) -> None:

@@ -12,11 +12,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from hbow.tasks.config.settings import DescriptorSettings
 from hbow.tasks.descriptors.dense_sift import CELLS, LENGTH, UNIT
 from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
+from hbow.tasks.kernels import symmetry
 from hbow.tasks.kernels.compiled import kernel
 
 TO_YCBCR = np.array(
     [[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]], np.float32
 )
+MOVES = symmetry.of_square(CELLS, symmetry.unmoved(8))
 CHROMA_GAIN = 2  # few pictures use half of chroma's range
 SPREAD_GAINS = np.array([[4, 0], [0, 8], [0, 8]], np.float32)
 SCALE = 0.25  # gives about the length of a SIFT descriptor, so that the RBM's settings carry over
@@ -27,7 +29,7 @@ class Colour(Descriptor):
 
     def __init__(self, settings: DescriptorSettings) -> None:
         super().__init__(settings)
-        self.vectors = Vectors(LENGTH, UNIT[settings.norm])
+        self.vectors = Vectors(LENGTH, UNIT[settings.norm], moves=MOVES)
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         return dense_colour(pixels, self.settings)

@@ -12,6 +12,7 @@ import numpy as np
 
 from hbow.tasks.config.settings import DescriptorSettings
 from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
+from hbow.tasks.kernels import symmetry
 from hbow.tasks.kernels.compiled import kernel
 
 ORIENTATIONS = 8
@@ -22,6 +23,8 @@ STEPS = {"l2": 512, "l1": 1024}  # of a stored byte, in a descriptor's length
 # The value of a step to the RBM, which learns better from l2 descriptors of length 2 than 1.
 UNIT = {"l2": 1 / 256, "l1": 1 / 1024}
 
+MOVES = symmetry.of_square(CELLS, symmetry.of_orientations())
+
 f32 = np.float32
 
 
@@ -30,7 +33,9 @@ class DenseSift(Descriptor):
 
     def __init__(self, settings: DescriptorSettings) -> None:
         super().__init__(settings)
-        self.vectors = Vectors(LENGTH, UNIT[settings.norm], reducible=settings.norm == "l2")
+        self.vectors = Vectors(
+            LENGTH, UNIT[settings.norm], reducible=settings.norm == "l2", moves=MOVES
+        )
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         return dense_sift(pixels, self.settings)

@@ -16,6 +16,8 @@ class Vectors(NamedTuple):
     binary: bool = False  # the numbers are bits, packed eight to a byte
     planes: int = 1  # vectors side by side at a position, which share one layer
     reducible: bool = False  # a lone RBM on these reads its `rank`
+    moves: np.ndarray | None = None  # (8, length): how each turn and mirror permutes a vector
+    zero: int = 0  # the byte that stands for 0, where a channel without layers pools them
 
 
 class Descriptor(ABC):
@@ -28,14 +30,24 @@ class Descriptor(ABC):
     def __init__(self, settings: DescriptorSettings) -> None:
         self.settings = settings
 
+    def missing_package(self) -> str | None:
+        """A message, if it needs a package that is not installed."""
+        return None
+
+    def pinned(self) -> DescriptorSettings:
+        """Its settings, with whatever names the outside files that it reads."""
+        return self.settings
+
     @abstractmethod
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         """(height, width) uint8, or (height, width, 3) in colour -> (rows, columns, n) uint8."""
 
-    @property
-    def patch(self) -> int:
-        """The side in pixels that one position stands for."""
-        return self.settings.step if self.vectors.binary else self.settings.patch
+    def spacing(self, height: int, width: int) -> tuple[float, float]:
+        """In pixels of such a picture: the side of one position's patch, and the step between."""
+        return (
+            self.settings.step if self.vectors.binary else self.settings.patch,
+            self.settings.step,
+        )
 
 
 def unpacked(packed: np.ndarray, bits: int) -> np.ndarray:

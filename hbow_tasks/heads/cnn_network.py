@@ -1,7 +1,7 @@
 """The network of Sobczak et al.: the CD layer, convolutions with pooling, two dense layers."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from hbow.tasks.config.settings import Config
 from hbow.tasks.descriptors.descriptor import Vectors, numbered
 from hbow.tasks.errors import InputError
 from hbow.tasks.kernels import Device
-from hbow.tasks.process import shared
+from hbow.tasks.process import one_torch_thread
 from hbow.tasks.rbm import rbm
 
 FIRST_MAP = 32  # the first convolution strides down to about this side
@@ -21,13 +21,6 @@ LABEL_SMOOTHING = 0.1
 STATISTICS_IMAGES = 64
 
 Reader = Callable[[np.ndarray], np.ndarray]  # rows -> their grids of descriptors
-
-
-@shared
-def _threads_restored() -> Iterator[None]:
-    before = torch.get_num_threads()
-    yield
-    torch.set_num_threads(before)
 
 
 class Network(nn.Module):
@@ -93,8 +86,7 @@ class Network(nn.Module):
 
     def scores(self, grids: np.ndarray) -> np.ndarray:
         """Log-probabilities, which compare across images as logits do not."""
-        with _threads_restored(), torch.inference_mode():
-            torch.set_num_threads(1)
+        with one_torch_thread(), torch.inference_mode():
             return self(self.first_layer(grids)).log_softmax(dim=1).cpu().numpy()
 
     def parameter_count(self) -> int:
@@ -113,8 +105,7 @@ class Network(nn.Module):
 
     def fit(self, read: Reader, labels: np.ndarray, seed: int, device: Device) -> list[float]:
         """Train on the first rows, and return the curve of the loss."""
-        with _threads_restored():
-            torch.set_num_threads(1)
+        with one_torch_thread():
             place = device.torch_name if torch.cuda.is_available() else "cpu"
             return _train(self, read, labels, seed, place)
 

@@ -34,5 +34,9 @@ def cosines_among(rows: np.ndarray) -> np.ndarray:
 
 def joint_cosines(joined: np.ndarray, layout: ChannelLayout) -> np.ndarray:
     """Among the rows of joined signatures."""
-    parts = (share * cosines(joined[:, p], joined[:, p]) for p, share in zip(*layout, strict=True))
+    parts = (
+        share * cosines(joined[:, p], joined[:, p])
+        for p, share in zip(*layout, strict=True)
+        if share
+    )
     return np.asarray(sum(parts))

@@ -18,17 +18,17 @@ MAX_SIGNATURE = 2**23
 
 
 class Gram(Protocol):
-    """Each channel's cosines between the signatures of a trial's pictures."""
+    """Each part's cosines between the signatures of a trial's pictures."""
 
     def columns(self, shares: Sequence[float], count: int) -> np.ndarray:
-        """(pictures, the first `count`), with the channels added in these shares."""
+        """(pictures, the first `count`), with the parts added in these shares."""
 
     def among(self, rows: np.ndarray) -> np.ndarray:
-        """(channels, rows, rows)."""
+        """(parts, rows, rows)."""
 
 
 class Examples(NamedTuple):
-    """A trial's pictures, numbered: those that train, then those that test and have no label."""
+    """A trial's pictures, numbered: those that train, any unlabelled ones, and those that test."""
 
     labels: np.ndarray
     pictures: int
@@ -37,6 +37,11 @@ class Examples(NamedTuple):
     gram: Gram | None = None
     device: Device = CPU
     groups: np.ndarray | None = None  # of the training pictures; by default each is its own
+    unlabelled: int = 0
+
+    @property
+    def tested(self) -> np.ndarray:
+        return np.arange(len(self.labels) + self.unlabelled, self.pictures)
 
 
 class Fit(NamedTuple):
@@ -48,6 +53,7 @@ class Head(ABC):
     reads: Literal["signatures", "region means", "descriptors"] = "signatures"
     sections: tuple[str, ...] = ()  # of the config; it can read no others, but for the channels
     uses_gram = False
+    uses_unlabelled = False
     linear = False  # a score is `weights` times the signature, plus `bias`
     costly = False  # it trains for long, and on a GPU where there is one
 
@@ -80,7 +86,7 @@ class Head(ABC):
         """Learn, and score the test pictures. Without `keep_weights`, no array need be given."""
         fit = self.learn(examples)
         self.load(fit.arrays)
-        return fit, self.scores_of(examples, np.arange(len(examples.labels), examples.pictures))
+        return fit, self.scores_of(examples, examples.tested)
 
     def scores_of(self, examples: Examples, rows: np.ndarray) -> np.ndarray:
         scores = np.empty((len(rows), self.classes), np.float32)
@@ -90,8 +96,9 @@ class Head(ABC):
 
 
 def layout(stacks: Sequence[Stack]) -> ChannelLayout:
-    weights = [stack.channel.weight for stack in stacks]
-    return ChannelLayout.of([stack.signature_length for stack in stacks], weights)
+    """A channel's parts share its weight equally."""
+    weights = [stack.channel.weight / len(stack.parts) for stack in stacks for _ in stack.parts]
+    return ChannelLayout.of([n for stack in stacks for n in stack.parts.values()], weights)
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -1,7 +1,5 @@
 """What the SVM settles for itself, from the cosines among some of its training images."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hbow.tasks.config.settings import Svm
@@ -25,7 +23,7 @@ def subset(labels: np.ndarray) -> np.ndarray:
 
 
 def channel_shares(
-    grams: Sequence[np.ndarray], labels: np.ndarray, groups: np.ndarray, given: Sequence[float]
+    grams: np.ndarray, labels: np.ndarray, groups: np.ndarray, given: np.ndarray
 ) -> list[float]:
     """Fisher's weight for each channel's cosine, as a sign that two images share a class."""
     apart = labels[:, None] != labels

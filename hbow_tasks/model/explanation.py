@@ -4,6 +4,8 @@ The score is the bias plus one product for each number of the signature. A max-p
 belongs to the position that won it, and a summed one to each position by its share of the sum.
 """
 
+from functools import partial
+
 import numpy as np
 
 from hbow.tasks import pooling
@@ -29,31 +31,34 @@ def heat_map(model: Model, picture: images.Picture, class_number: int) -> np.nda
     check_explainable(model)
     products = model.signature(picture).astype(float) * model.classifier["weights"][:, class_number]
     heat = np.zeros(images.working(picture, model.config.images).shape)
-    channels = model.stacks, model.describe(picture), layout(model.stacks).parts
-    for stack, grid, part in zip(*channels, strict=True):
-        values = _by_position(stack, grid, products[part])
-        down, across = map(_footprints, [stack] * 2, values.shape, heat.shape)
+    parts = iter(layout(model.stacks).parts)
+    for stack, grid in zip(model.stacks, model.describe(picture), strict=True):
+        values = _by_position(stack, grid, {name: products[next(parts)] for name in stack.parts})
+        spacing = stack.descriptor.spacing(len(heat), len(heat.T))
+        down, across = map(partial(_footprints, stack, *spacing), values.shape, heat.shape)
         heat += down.T @ values @ across
     return heat
 
 
-def _by_position(stack: Stack, descriptors: np.ndarray, products: np.ndarray) -> np.ndarray:
-    (grid,), top, settings = stack.below_top([descriptors]), stack.coders[-1], stack.channel.pooling
-    shape = shape_above(grid, top.layer)
+def _by_position(
+    stack: Stack, descriptors: np.ndarray, products: dict[str, np.ndarray]
+) -> np.ndarray:
+    (grid,), top, settings = stack.below_top([descriptors]), stack.top, stack.channel.pooling
+    shape, amounts = shape_above(grid, top.layer), products["none"]
+    if top.layer.tied:
+        (pooled,) = top.pool([grid], settings)
+        amounts = np.sum(
+            [stack.averages.attribute(pooled, *own) for own in products.items()], axis=0
+        )
     fine = pooling.finest_cells(*shape, pooling.finest_side(settings))
     windows = pooling.windows(settings)[:, fine]
-    return top.attribute(grid, windows, products.reshape(len(windows), -1), settings).reshape(shape)
+    return top.attribute(grid, windows, amounts.reshape(len(windows), -1), settings).reshape(shape)
 
 
-def _footprints(stack: Stack, positions: int, pixels: int) -> np.ndarray:
+def _footprints(stack: Stack, patch: float, step: float, positions: int, pixels: int) -> np.ndarray:
     """(positions, pixels) along one axis: a bell over the pixels that each position reads."""
-    patch, step, layers = (
-        stack.descriptor.patch,
-        stack.channel.descriptor.step,
-        stack.channel.layers,
-    )
-    pitch = step * int(np.prod([layer.stride for layer in layers]))
-    reach = patch + (Window(layers).side - 1) * step
+    pitch = step * int(np.prod([layer.stride for layer in stack.channel.layers]))
+    reach = patch + (Window(stack.channel.layers).side - 1) * step
     first = max(pixels - patch, 0) % step // 2 + reach / 2
     centres = np.minimum(first + pitch * np.arange(positions), pixels)
     bells = np.exp(-0.5 * ((np.arange(pixels) + 0.5 - centres[:, None]) / max(reach / 4, 4)) ** 2)

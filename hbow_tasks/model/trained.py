@@ -90,7 +90,7 @@ class Model(Featuriser):
         config, dictionary, header, arrays = archive.unpack(content, name)
         if "classes" not in header:
             raise InputError(f"{name} holds a dictionary but no classifier; use `hbow train`.")
-        require_packages(config)
+        prepared(config)
         try:
             facts = header["classes"], arrays, float(header["sharpness"]), header["training"]
             model = cls(config, dictionary, Levels.from_json(header.get("levels", {})), *facts)
@@ -100,6 +100,21 @@ class Model(Featuriser):
         return model
 
 
-def require_packages(config: Config) -> None:
-    if message := HEADS[config.classifier].missing_package():
+def missing_package(config: Config) -> str | None:
+    descriptors = [Stack(channel).descriptor for channel in config.all_channels.values()]
+    messages = [own.missing_package() for own in descriptors]
+    messages.insert(0, HEADS[config.classifier].missing_package())
+    return next(filter(None, messages), None)
+
+
+def prepared(config: Config) -> Config:
+    """With any outside weights fetched and recorded. Raises an InputError if a part cannot run."""
+    if message := missing_package(config):
         raise InputError(message)
+    channels = config.all_channels.values()
+    return config.with_channels(
+        [
+            each.model_copy(update={"descriptor": Stack(each).descriptor.pinned()})
+            for each in channels
+        ]
+    )

@@ -4,20 +4,25 @@ import numpy as np
 
 from hbow.tasks.config.settings import Layer
 from hbow.tasks.errors import InputError
-from hbow.tasks.kernels import Array, device_of
-from hbow.tasks.rbm import rbm
+from hbow.tasks.kernels import Array, device_of, symmetry
+from hbow.tasks.rbm import rbm, tying
 from hbow.tasks.rbm.rbm import Rbm
 
 
-def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm, list[float]]:
+def train(
+    samples: Array, unit: float, settings: Layer, seed: int, moves: np.ndarray | None = None
+) -> tuple[Rbm, list[float]]:
     """Learn from `samples * unit`, (count, visible). Returns numpy arrays and the error's curve.
 
-    The rate falls to zero over the second half, which averages out the batches' noise.
+    The rate falls to zero over the second half, which averages out the batches' noise. Given the
+    inputs' `moves` under each view, the codewords are tied in sets of eight.
     """
     device, rng = device_of(samples), np.random.default_rng(seed)
     xp, batches = device.xp, max(len(samples) // settings.batch, 1)
     mean_code = settings.selectivity if settings.regulariser == "selective" else settings.sparsity
     layer = rbm.initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
+    if moves is not None:
+        layer = tying.tied(layer, moves := xp.asarray(moves), gain=symmetry.VIEWS**0.5)
     reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)
     culprit = f"learning_rate (now {settings.learning_rate:g})"
     ascent, errors = rbm.Ascent(layer, settings.momentum), list[Array]()
@@ -25,6 +30,7 @@ def train(samples: Array, unit: float, settings: Layer, seed: int) -> tuple[Rbm,
         for _ in range(settings.epochs):
             for rows in xp.array_split(xp.asarray(rng.permutation(len(samples))), batches):
                 gradient, error = _gradient(layer, samples[rows].astype("f") * unit, settings)
+                gradient = gradient if moves is None else tying.tied(gradient, moves)
                 left = 1 - len(errors) / (settings.epochs * batches)
                 # Early on, a wide layer's units all move together and can overshoot for good.
                 cut = settings.clip / xp.maximum(xp.linalg.norm(gradient.weights), settings.clip)

@@ -1,7 +1,7 @@
 """What a run sees of the data, as JSON and as lines for a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,14 @@ def lines(seen: dict[str, Any], all_skipped_in: str | None = None) -> list[str]:
         *seen["notes"],
         *(f"Warning: {warning}" for warning in seen["warnings"]),
     ]
+
+
+def chosen_views(results: Mapping[str, Any]) -> str:
+    """A line on what the trials averaged over, if the pipeline has views."""
+    if results["config"]["views"] == "none":
+        return ""
+    counts = Counter(trial.get("views", "none") for trial in results["trials"]).most_common()
+    return "Views: " + ", ".join(f"{n} in {c} trial{'s' * (c > 1)}" for n, c in counts)
 
 
 def _counted(counts: dict[Any, int]) -> str:

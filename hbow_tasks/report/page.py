@@ -11,6 +11,7 @@ import tomli_w
 from PIL import Image
 
 from hbow.tasks.report import figures
+from hbow.tasks.report.overview import chosen_views
 
 CONFUSIONS = 9
 THUMBNAILS = 4
@@ -49,6 +50,7 @@ def page(
         "report.html",
         title=title,
         r=results,
+        views=chosen_views(results),
         by_accuracy=sorted(tested.items(), key=lambda item: item[1]),
         untested=[name for name in per_class if name not in tested],
         confusions=_worst_confusions(predictions, picture),

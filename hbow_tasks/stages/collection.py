@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 
 from hbow.storage import tables
 from hbow.storage.schema import Entry, Kind, key
+from hbow.storage.tables import Record
 from hbow.tasks.config import rules
 from hbow.tasks.config.bands import for_bands
 from hbow.tasks.data import splits
@@ -16,7 +17,9 @@ from hbow.tasks.data.levels import Levels
 from hbow.tasks.data.listing import with_keys
 from hbow.tasks.data.samples import Listing, Source
 from hbow.tasks.data.survey import Survey
-from hbow.tasks.errors import HbowError, InputError, UnreadableImageError
+from hbow.tasks.data.unlabelled import admitted
+from hbow.tasks.errors import InputError, UnreadableImageError
+from hbow.tasks.model.trained import prepared
 from hbow.tasks.stages.describe import Describe, describe, recipes
 from hbow.tasks.stages.recipe import Index
 from hbow.tasks.stages.run import Run
@@ -25,6 +28,7 @@ from hbow.tasks.stages.run import Run
 @dataclass
 class Collection(Dataset):
     described: list[Index]  # each channel's descriptors, and then any regions
+    unlabelled: list[str]  # digests
 
 
 def without_classes(listing: Listing, classes: Sequence[str]) -> Listing:
@@ -44,50 +48,55 @@ def check_split(listing: Listing, per_class: int | None) -> None:
 
 def collect(run: Run, listing: Listing) -> Collection:
     """Pictures of many bands give `run` a config with channels for them all."""
+    given, count = [*listing.samples, *listing.unlabelled], len(listing.samples)
     with run.stage("scan"):
-        keyed = with_keys([sample.source for sample in listing.samples])
+        run.config = prepared(run.config)
+        keyed = with_keys([sample.source for sample in given])
+    samples = [sample._replace(source=own) for sample, own in zip(given, keyed, strict=True)]
     sources, size = [source for source in keyed if not isinstance(source, str)], run.config.images
     # Ordinary pictures need nothing from the survey, so one decoding serves both.
     early = recipes(run.config, Levels()) if _seem_ordinary(sources, size.max_side) else []
-    outcomes = iter(describe(run, sources, [Describe(size), *early]))
-    found = [source if isinstance(source, str) else next(outcomes) for source in keyed]
+    found = _by_key(run, sources, [Describe(size), *early])
     with run.stage("check data"):
-        records = [own[0] for own in found if not isinstance(own, str)]
-        thumbnails = dict(tables.read([record.location for record in records]))
-        surveys = (
-            Survey(**record.note, thumbnail=thumbnails[i]) for i, record in enumerate(records)
+        surveys = _surveys(found)
+        surveyed = [own if isinstance(own, str) else surveys[own.key] for own in keyed]
+        labelled = replace(listing, samples=samples[:count], notes=list(listing.notes))
+        dataset = assemble(labelled, surveyed[:count], run.config.groups.twins)
+        readable = [own for own in surveyed[:count] if not isinstance(own, str)]
+        more = (
+            admitted(dataset, readable, samples[count:], surveyed[count:]) if given[count:] else {}
         )
-        samples = [
-            s._replace(source=source) for s, source in zip(listing.samples, keyed, strict=True)
-        ]
-        surveyed = [own if isinstance(own, str) else next(surveys) for own in found]
-        dataset = assemble(replace(listing, samples=samples), surveyed, run.config.groups.twins)
 
     dataset.levels = _kept(run, dataset) if run.keep_dictionary else dataset.levels
     run.config = rules.check(for_bands(run.config, dataset.bands))
-    usable, wanted = (
-        [sample.source for sample in dataset.samples],
-        recipes(run.config, dataset.levels),
-    )
-    if wanted == early:
-        by_key = {
-            s.source.key: own[1:]
-            for s, own in zip(samples, found, strict=True)
-            if isinstance(own, list)
-        }
-        described: list = [by_key[source.key] for source in usable]
-    else:
-        described = describe(run, usable, wanted)
-    for sample, own in zip(dataset.samples, described, strict=True):
-        if isinstance(own, str):
-            raise (InputError if "band" in own else HbowError)(f"Cannot use {sample.path}: {own}.")
-    digests = dataset.pictures.digests
-    indexes = [
-        Index(recipe.key, {d: own[i].location for d, own in zip(digests, described, strict=True)})
-        for i, recipe in enumerate(wanted)
-    ]
+    usable = dict(zip(dataset.pictures.digests, dataset.samples, strict=True)) | more
+    if (wanted := recipes(run.config, dataset.levels)) != early:
+        found = _by_key(run, [sample.source for sample in usable.values()], wanted)
+    indexes = [Index(recipe.key, {}) for recipe in wanted]
+    for digest, sample in usable.items():
+        if isinstance(records := found[sample.source.key], str):
+            raise InputError(f"Cannot use {sample.path}: {records}.")
+        for index, record in zip(indexes, records[-len(wanted) :], strict=True):
+            index.locations[digest] = record.location
     run.warn(dataset.listing.warnings)
-    return Collection(**vars(dataset), described=indexes)
+    return Collection(**vars(dataset), described=indexes, unlabelled=list(more))
+
+
+def _by_key(
+    run: Run, sources: Sequence[Source], wanted: Sequence[Describe]
+) -> dict[str, list[Record] | str]:
+    return dict(
+        zip((source.key for source in sources), describe(run, sources, wanted), strict=True)
+    )
+
+
+def _surveys(found: dict[str, list[Record] | str]) -> dict[str, Survey | str]:
+    records = {name: own[0] for name, own in found.items() if not isinstance(own, str)}
+    thumbnails = dict(tables.read([record.location for record in records.values()]))
+    surveys = {
+        n: Survey(**r.note, thumbnail=thumbnails[i]) for i, (n, r) in enumerate(records.items())
+    }
+    return {name: own if isinstance(own, str) else surveys[name] for name, own in found.items()}
 
 
 def _seem_ordinary(sources: Sequence[Source], side: int) -> bool:

@@ -53,7 +53,9 @@ def describe(
             each: run.records(each.table(run.store), by_key, tally if each is wanted[-1] else None)
             for each in wanted[::-1]
         }
-        lacking = {name: [each for each in reversed(held) if name not in held[each]] for name in by_key}
+        lacking = {
+            name: [each for each in reversed(held) if name not in held[each]] for name in by_key
+        }
         parts = run.shards([(by_key[name], own) for name, own in lacking.items() if own])
         jobs = [
             Job(

@@ -43,12 +43,14 @@ def dictionaries(
     own = [TrainingSet(trial.title, trial.train, trial.seed, trial.labels) for trial in trials]
     if run.config.dictionary == "shared":  # from every image but those of a given test folder
         digests = [collection.pictures.digests[i] for i in collection.side("train", "any")]
+        digests += collection.unlabelled
         shared = TrainingSet(
             "", digests, run.config.seed, (), collection.listing.data * run.keep_dictionary
         )
         plain = learn(run, collection.described, [shared]) * len(trials)
     else:
-        plain = learn(run, collection.described, own)
+        sets = [each._replace(digests=[*each.digests, *collection.unlabelled]) for each in own]
+        plain = learn(run, collection.described, sets)
     return plain, fine_tune(
         run, collection.described, plain, own
     ) if run.config.supervised else plain
@@ -60,4 +62,6 @@ def as_trial(collection: Collection, title: str, split: Split, keep_weights: boo
     )
     labels = collection.pictures.labels[split.train].tolist()
     groups = np.unique([collection.pictures.groups[i] for i in split.train], return_inverse=True)[1]
-    return Trial(title, split.seed, train, labels, groups.tolist(), test, keep_weights)
+    return Trial(
+        title, split.seed, train, labels, groups.tolist(), test, keep_weights, collection.unlabelled
+    )

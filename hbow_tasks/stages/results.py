@@ -44,7 +44,7 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
         explained = _explained(evaluation) if HEADS[run.config.classifier].linear else []
         drawings = {"confusion": figures.confusion(counts, collection.classes)}
         first = evaluation.model.stacks[0]
-        if first.descriptor.oriented_cells and "weights" in first.learned[0]:
+        if first.descriptor.oriented_cells and first.learned and "weights" in first.learned[0]:
             drawings["codewords"] = figures.codewords(first.learned[0]["weights"])
         with csv_table(f"{out}/predictions.csv") as write_row:
             for row in (Prediction._fields, *predictions):
@@ -86,6 +86,7 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
             "skipped": [file._asdict() for file in collection.listing.skipped],
             "duplicates": collection.duplicates(),
             "suspects": _suspects(evaluation),
+            "unlabelled": len(collection.unlabelled),
             "groups": len(set(collection.pictures.groups)),
             "twins": collection.twin_groups(),
             "leaked": [collection.samples[i].path for i in collection.leaked],

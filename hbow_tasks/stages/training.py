@@ -29,7 +29,7 @@ def train(run: Run, collection: Collection) -> Model:
     final, *checks = fit_trials(run, collection, trials)
 
     inverse_temperature = calibration.UNFITTED
-    facts: dict[str, float | None] = {
+    facts: dict[str, float | str | None] = {
         "images": len(whole.train),
         "folds": len(folds),
         "accuracy": None,
@@ -45,6 +45,9 @@ def train(run: Run, collection: Collection) -> Model:
         facts["test"] = metrics.accuracy(scores, labels[whole.test])
         if collection.leaked:
             facts["test_without_leaks"] = accuracy_without_leaks(collection, whole.test, scores)
+    facts |= (
+        {"views": views} if (views := final.classifier.facts.get("views", "none")) != "none" else {}
+    )
     layers = [channel.layers() for channel in final.dictionary]
     return Model(
         config,

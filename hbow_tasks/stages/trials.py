@@ -30,6 +30,7 @@ class Trial(NamedTuple):
     groups: list[int]
     test: list[str]
     keep_weights: bool = False
+    unlabelled: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,10 @@ class FitTrial(Recipe):
     kind = Kind.TRIAL
     config: Config  # the channels and the head's own sections
     dictionary: list[Learned]
-    features: list[Rows]  # for each channel, the training and then the test pictures
+    features: list[Rows]  # for each channel, the training, unlabelled and test pictures
     labels: list[int]
     groups: list[int]
+    unlabelled: int
     classes: int
     seed: int
     keep_weights: bool
@@ -58,7 +60,9 @@ class FitTrial(Recipe):
         with closing(ScratchCopy([rows.locations for rows in self.features])) as copy:
             labels, count = np.array(self.labels), len(self.features[0].digests)
             groups = np.array(self.groups)
-            examples = Examples(labels, count, copy.read, self.seed, self.gram, self.device, groups)
+            examples = Examples(
+                labels, count, copy.read, self.seed, self.gram, self.device, groups, self.unlabelled
+            )
             fit, scores = head.trial(examples, self.keep_weights)
         return {"scores": scores, **(fit.arrays if self.keep_weights else {})}, fit.facts
 
@@ -77,8 +81,9 @@ def classify(
     for trial, indexes, dictionary, own in zip(
         trials, features, dictionaries, stripes, strict=True
     ):
-        digests = trial.train + trial.test
-        read = trial.train * trial.keep_weights if by_gram else digests
+        known = [*trial.train, *(trial.unlabelled if head.uses_unlabelled else ())]
+        digests = known + trial.test
+        read = known * trial.keep_weights if by_gram else digests
         row = {digest: i for i, digest in enumerate(indexes[0].locations)}
         recipe = FitTrial(
             config=config,
@@ -86,6 +91,7 @@ def classify(
             features=[Rows(index.group, digests, index.rows(read).locations) for index in indexes],
             labels=trial.labels,
             groups=trial.groups,
+            unlabelled=len(known) - len(trial.train),
             classes=classes,
             seed=trial.seed,
             keep_weights=trial.keep_weights,

@@ -297,3 +297,13 @@ def test_a_program_for_the_first_release(scheduler, tmp_path):
     command = [BIN / "python", ROOT / "tests/fixtures/201a166/program.py", scheduler]
     with background(command, log := tmp_path / "log", cwd=tmp_path) as process:
         assert process.wait(400) == 0, log.read_text()
+
+
+def test_presets_on_a_folder_of_sets(where, tmp_path):
+    for name in ("one", "two"):
+        write_folder(tmp_path / f"sets/{name}", 21, ["a", "b"], shape=(64, 64))
+    options = ["--preset", "sift-shallow", "--trials", 1, "--out", tmp_path / "out", *where]
+    table = hbow(
+        "reproduce", "fields", tmp_path / "sets", *options, *as_options(SMALL, None)
+    ).stdout
+    assert "| sift-shallow, 5 a class | 100.0 | 100.0 | 100.0 |" in table and "seconds |" in table

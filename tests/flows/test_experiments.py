@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hbow.flows.cli.reproduce import EXPERIMENTS
-from hbow.flows.experiments import presentation
+from hbow.flows.experiments import fields, presentation
 from hbow.flows.request import Pipeline
 
 
@@ -21,3 +21,11 @@ def test_every_cell_is_a_valid_run_and_is_presented(tmp_path, name):
         c["trials"] for c in json.loads((tmp_path / f"{name}.json").read_text())["cells"]
     ] == figures
     assert (tmp_path / f"{name}.png").stat().st_size > 5000
+
+
+def test_every_ingredient_can_be_taken_out():
+    cells = fields.experiment("fields-ingredients", ["one"], []).cells
+    configs = [
+        Pipeline(preset="auto", settings=list(cell.setup.settings)).resolve() for cell in cells
+    ]
+    assert len({config.model_dump_json() for config in configs}) == len(cells)

@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hbow
 from hbow import HbowClassifier, HbowTransformer, SparseSelectiveRBM, dense_sift
+from hbow.flows.request import Pipeline
 from tests.pictures import PATTERNS, SMALL, paths_and_labels, pixels, small_settings
 
 ARRAYS = np.array([pixels(pattern, seed) for pattern in PATTERNS for seed in range(6)])
@@ -126,3 +127,21 @@ def test_the_parts_work_together():
     np.testing.assert_allclose(np.linalg.norm(descriptors, axis=2), 1, atol=0.01)
     rbm = SparseSelectiveRBM(64, random_state=0, n_epochs=20)
     assert rbm.fit_transform(descriptors.reshape(-1, 128)).mean() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("named", "settings", "channels"),
+    [
+        ([], {}, 7),
+        ([], {"svm.C": 1, "seed": 2}, 7),
+        ([], {"layers.0.codewords": 20}, 3),
+        ([], {"channels.2.descriptor.step": 4}, 4),
+        ([], {"layers.0.codewords": 16, "views": "turns"}, 7),
+        (["auto"], {"layers.0.codewords": 16}, 7),
+    ],
+)
+def test_keys_written_for_the_first_default_still_change_that(named, settings, channels):
+    config = clone(HbowClassifier(*named, settings=settings))._resolved()
+    changes = [f"{key}={value}" for key, value in settings.items()]
+    assert Pipeline.from_options(*named or [None], None, changes, None).resolve() == config
+    assert len(config.all_channels) == channels and HbowClassifier().preset == "auto"

@@ -63,7 +63,7 @@ def test_sums_from_integral_histograms_equal_plain_sums(rows, columns, count, se
 @pytest.mark.parametrize("kind", ["lbp8", "lbp16", "lbp8-colour", "brisk"])
 def test_region_means_are_plain_means_in_the_kept_directions(kind):
     config = small_config("cdv-knn", {"descriptor.kind": kind, "layers.0.code_length": 200})
-    bits, _, _, planes, _ = Stack(channel := first_channel(config)).descriptor.vectors
+    bits, _, _, planes, *_ = Stack(channel := first_channel(config)).descriptor.vectors
     grid = np.random.default_rng(0).integers(0, 256, (20, 30, planes * bits // 8), np.uint8)
     stack, boxes = (
         learned_stack(channel, [grid]),

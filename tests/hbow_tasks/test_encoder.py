@@ -77,7 +77,7 @@ def test_signatures_agree_with_plain_floats(layers, competition):
 def test_a_signature_does_not_depend_on_its_batch(layers):
     stack, grids = network(layers), [descriptors(1, 1), descriptors(90, 70)]
     together = stack.signatures(grids)
-    assert together.shape == (2, stack.signature_length) and together.any(axis=1).all()
+    assert together.shape == (2, stack.parts["none"]) and together.any(axis=1).all()
     assert np.array_equal(together, [stack.signatures([grid])[0] for grid in grids])
 
 

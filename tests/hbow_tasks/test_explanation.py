@@ -16,6 +16,7 @@ from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
         ("sift-shallow", {"pooling.competition": False}),
         ("macro-deep-supervised", {}),
         ("best", {}),
+        *(("auto", {"views": views}) for views in ("none", "mirror", "turns")),
         ("cdv-knn", {"classifier": "svm"}),
         ("cdv-knn", {"classifier": "svm", "descriptor.kind": "lbp8-colour", "descriptor.step": 2}),
     ],
@@ -30,7 +31,7 @@ def test_the_map_adds_up_to_the_score_less_the_bias(data, tmp_path, preset, chan
         )
 
 
-@pytest.mark.parametrize("preset", ["sift-shallow", "fast"])
+@pytest.mark.parametrize("preset", ["sift-shallow", "fast", "auto"])
 def test_the_map_lies_where_the_pattern_is(tmp_path, preset):
     data = write_folder(tmp_path / "data", shape=(160, 160))
     model = fit(data, tmp_path / "store", small_config(preset))

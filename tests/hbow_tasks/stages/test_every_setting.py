@@ -1,5 +1,7 @@
 """Each setting is changed in turn, and a warm store must then give what an empty one does."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -36,7 +38,9 @@ CHANGES = [
         "layers.0.code_length": 128, "layers.0.gap": 1, "channels.0.weight": 9,
         "channels.0.descriptor.step": 8, "channels.1.layers.0.codewords": 9,
         "channels.1.pooling.overlap": 1, "svm.weigh_channels": False, "svm.balance": False,
+        "svm.weighing": "leave-out",
     }),
+    ("auto", {}, {"views": "turns", "layers.0.tied": False, "channels.5.descriptor.side": 40}),
     ("sift-shallow-supervised", QUICK | TUNING, {
         "fine_tuning.top_down_samples": 0, "fine_tuning.top_down_rate": 0.5,
         "fine_tuning.top_down_weight": 0.9, "fine_tuning.backprop_samples": 0,
@@ -60,7 +64,8 @@ NO_EFFECT = {"shard_images", "svm.balance", "groups.twins", "descriptor.bands"} 
 def test_no_setting_is_left_out():
     every = dict(reader.flatten(Config(channels=[Channel()]).model_dump()))
     names = {key.removeprefix("channels.0.") for key in every}
-    assert names <= {key.removeprefix("channels.0.") for *_, own in CHANGES for key in own}
+    changed = {re.sub(r"^channels\.\d\.", "", key) for *_, own in CHANGES for key in own}
+    assert names - changed == {"descriptor.weights", "descriptor.weights_sha256"}  # test_pretrained
 
 
 @pytest.mark.parametrize(("preset", "start", "changes"), CHANGES, ids=[c[0] for c in CHANGES])

@@ -24,7 +24,7 @@ def test_shuffled_labels_give_chance(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "preset", ["sift-shallow", "macro-deep-supervised", "cdv-knn", "cd-cnn", "best"]
+    "preset", ["sift-shallow", "macro-deep-supervised", "cdv-knn", "cd-cnn", "best", "auto"]
 )
 def test_changing_test_labels_changes_no_weight_and_no_prediction(data, tmp_path, preset):
     outcomes = []

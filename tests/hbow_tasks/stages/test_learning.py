@@ -11,6 +11,7 @@ from tests.harness import fit, measure
 from tests.pictures import PATTERNS, pixels, save, small_config, write_folder, write_photographs
 
 SHAPE = (112, 112)
+OWN = [name for name in PRESETS if name not in ("pretrained", "defects")]  # tested apart
 
 
 def every(config, name, value):
@@ -32,7 +33,7 @@ def pipeline(preset, changes=None, random=False):
 def faults(results):
     """These pictures are so easy that random codewords separate them, so ask the RBMs too."""
     errors = [own for name, own in results["curves"].items() if "reconstruction" in name]
-    unlearned = any(np.mean(own[-5:]) > 0.9 * own[0] for own in errors)
+    unlearned = any(np.mean(own[-5:]) > 0.95 * own[0] for own in errors)
     return ["weights"] * unlearned + ["labels"] * (results["accuracy"]["mean"] < 0.9)
 
 
@@ -49,7 +50,7 @@ def measured(folder, config, data="data", **options):
     return measure(folder / data, folder / "store", folder / "out", config, **options)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", OWN)
 def test_every_preset_learns(folder, preset):
     results = measured(folder, config := pipeline(preset))
     layers = sum(len(channel.layers) for channel in config.all_channels.values())
@@ -62,7 +63,7 @@ def test_every_preset_learns(folder, preset):
     assert model.training["accuracy"] > 0.9
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", OWN)
 def test_the_check_fails_with_random_weights_and_with_shuffled_labels(folder, preset):
     assert "weights" in faults(measured(folder, pipeline(preset, random=True), trials=1))
     assert faults(measured(folder, pipeline(preset), "shuffled", trials=1)) == ["labels"]

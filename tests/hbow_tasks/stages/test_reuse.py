@@ -74,7 +74,7 @@ def test_channels_regions_and_networks_are_reused(again, preset, change, stages)
     assert set(again(change, preset)[0]) == stages
 
 
-@pytest.mark.parametrize("preset", ["best", "cdv-knn", "cd-cnn"])
+@pytest.mark.parametrize("preset", ["best", "auto", "cdv-knn", "cd-cnn"])
 def test_threads_shards_and_stripes_change_nothing_in_any_classifier(again, preset, monkeypatch):
     _, one = again(preset=preset)
     monkeypatch.setattr(gram, "STRIPE", 8)

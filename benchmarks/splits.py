@@ -1,0 +1,43 @@
+"""The splits of `hbow reproduce`, and a table of sets, for benchmarks that score on their own."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hbow.flows.experiments.runner import PAPERS_PROTOCOL
+from hbow.flows.request import Pipeline
+from hbow.storage.store import Store
+from hbow.tasks.data import splits
+from hbow.tasks.data.samples import read_samples
+from hbow.tasks.stages.collection import Collection, collect
+from hbow.tasks.stages.run import Run, Threads
+
+
+def collected(data: Path, preset: str) -> tuple[Run, Collection]:
+    """Finished work is reused from $HBOW_STORE, if that is set."""
+    config = Pipeline(preset=preset, settings=[PAPERS_PROTOCOL]).resolve()
+    store = Store.open(os.environ.get("HBOW_STORE", "memory://store"))
+    run = Run(store, config, Threads(os.cpu_count() or 1))
+    return run, collect(run, read_samples(str(data)))
+
+
+def sets_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_dir())
+
+
+def trials(collection: Collection, per_class: int, count: int = 10) -> list[splits.Split]:
+    everything = collection.side("any")
+    seeds = [splits.derive_seed(0, "trial", number) for number in range(count)]
+    return [splits.draw(collection.pictures, everything, [], per_class, seed) for seed in seeds]
+
+
+def table(title: str, rows: Mapping[str, Mapping[str, float]]) -> str:
+    """Markdown, with each row's mean at its end."""
+    columns = list(next(iter(rows.values())))
+    lines = [[title, *columns, "Mean"], ["---"] * (len(columns) + 2)]
+    for row, cells in rows.items():
+        figures = [cells[column] for column in columns]
+        lines.append([row, *(f"{figure:.1f}" for figure in [*figures, np.mean(figures)])])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)

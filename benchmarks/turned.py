@@ -1,0 +1,52 @@
+"""Models of 20 pictures a class, tested on turned pictures; writes its table into docs/presets.md.
+
+    python -m benchmarks.turned DATA [TRIALS]
+
+The corners that a turn of 45° uncovers get the median colour of the picture's edge.
+"""
+
+import os
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from sklearn.metrics import balanced_accuracy_score
+
+from benchmarks.splits import collected, trials
+from benchmarks.write_docs import replace
+from hbow import HbowClassifier
+
+ANGLES = (0, 90, 45)
+
+
+def turned(path: Path, angle: int) -> Image.Image:
+    pixels = np.asarray(picture := Image.open(path).convert("RGB"))
+    edge = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    colour = tuple(np.median(edge, axis=0).astype(int).tolist())
+    return picture.rotate(angle, Image.Resampling.BICUBIC, expand=True, fillcolor=colour)
+
+
+def main(data: Path, count: int) -> None:
+    _, collection = collected(data, "fast")
+    paths = np.array([data / sample.path for sample in collection.samples])
+    labels, rows = collection.pictures.labels, defaultdict(list)
+    for split in trials(collection, 20, count):
+        for preset in ("fast", "auto"):
+            model = HbowClassifier(preset, store=os.environ.get("HBOW_STORE"), n_jobs=-1)
+            model.fit(paths[split.train], labels[split.train])
+            guesses = (
+                model.predict([turned(p, angle) for p in paths[split.test]]) for angle in ANGLES
+            )
+            rows[preset].append([balanced_accuracy_score(labels[split.test], g) for g in guesses])
+    lines = [["Preset", *(f"{angle}°" for angle in ANGLES)], ["---"] * (len(ANGLES) + 1)]
+    lines += [
+        [f"`{p}`", *(f"{100 * a:.1f}" for a in np.mean(own, axis=0))] for p, own in rows.items()
+    ]
+    print(text := "".join(f"| {' | '.join(line)} |\n" for line in lines))
+    replace("presets.md", "turned", text)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 3)

@@ -1,0 +1,39 @@
+"""Rare, strong responses: how far the strongest patch along each codeword stands out.
+
+Patches keep their contrast here, as a small defect is often no new shape but a stronger one.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hbow.tasks.coders.coder import Coder
+from hbow.tasks.coders.whitened import WhitenedPatches
+from hbow.tasks.config.settings import Pooling
+
+FLAT = 0.02  # added to the typical response, so that the noise of a flat picture stays small
+HIGHEST = 30.0
+
+
+class Peaks(WhitenedPatches):
+    """For each sign, the log of the peak over the picture's typical response, and its complement.
+
+    The complement keeps the peaks' size in a signature of unit length.
+    """
+
+    attribute = Coder.attribute
+
+    def blocks(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
+        return iter([inputs])  # a picture's codes depend on all of it
+
+    def codes(self, inputs: np.ndarray) -> np.ndarray:
+        centred = inputs * np.float32(self.below.unit) - self.arrays["mean"]
+        along = centred @ (self.arrays["whitening"] @ self.arrays["filters"])
+        along /= along.std(axis=0) + FLAT
+        return np.stack([along, -along] * 2, axis=2).clip(0).reshape(len(inputs), -1)
+
+    def pool(self, grids: Sequence[np.ndarray], settings: Pooling) -> np.ndarray:
+        peaks = np.concatenate([Coder.pool(self, [grid], settings) for grid in grids])
+        logs = np.log(peaks.clip(1, HIGHEST)).reshape(len(grids), -1, 4)
+        logs[..., 2:] = np.log(HIGHEST) - logs[..., 2:]
+        return logs.reshape(peaks.shape)

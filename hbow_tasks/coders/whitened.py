@@ -1,0 +1,130 @@
+"""Whitened patches of pixels, coded by how far they lie along each codeword, in either direction.
+
+A codeword gives four numbers: for each sign, the root of the mean response and the strongest one.
+The first sees texture, and the second a rare mark.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hbow.tasks import pooling
+from hbow.tasks.coders.coder import Arrays, Coder, shared_by_sums
+from hbow.tasks.config.settings import Layer, Pooling
+from hbow.tasks.descriptors.descriptor import Vectors
+from hbow.tasks.kernels import Device, symmetry
+from hbow.tasks.kernels.compiled import kernel, larger
+from hbow.tasks.rbm import training, tying
+from hbow.tasks.rbm.neighbourhood import shape_above
+from hbow.tasks.rbm.rbm import Rbm
+
+NOISE, FAINT = 2e-4, 1e-3  # added to each energy: a constant, and a share of the mean energy
+CONTRAST = 4.0  # a patch with less whitened energy than this stays short
+CUT = 0.15
+GAIN = 1.7  # a whitened patch times this, around one half, is the RBM's input
+MAX_SHARE = 0.25  # gives the strongest responses about the spread of the means
+ROUNDS = 10
+
+
+class WhitenedPatches(Coder):
+    """The codewords are those of a sparse and selective RBM."""
+
+    can_tie = True
+    most_inputs = 2048
+
+    def __init__(self, layer: Layer, below: Vectors, top: bool) -> None:
+        super().__init__(layer, below, top)
+        self.length = 4 * layer.codewords
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        inputs, words = self.inputs, self.layer.codewords
+        return {"filters": (inputs, words), "mean": (inputs,), "whitening": (inputs, inputs)}
+
+    def learn(self, samples: np.ndarray, seed: int, device: Device) -> tuple[Arrays, list[float]]:
+        patches = samples * np.float32(self.below.unit)
+        mean = patches.mean(axis=0, dtype=float)
+        mean = (mean if self.moves is None else mean[self.moves].mean(axis=0)).astype(np.float32)
+        spread = ((patches - mean).T @ (patches - mean)).astype(float) / len(patches)
+        spread = spread if self.moves is None else symmetry.over_views(spread, self.moves)
+        energies, directions = np.linalg.eigh(spread)
+        gains = (energies + NOISE + FAINT * energies.mean()) ** -0.5
+        arrays = {"mean": mean, "whitening": (directions * gains @ directions.T).astype(np.float32)}
+        self.load(arrays)
+        filters, curve = self.codewords(self._whitened(samples), seed, device)
+        return arrays | {"filters": filters / (np.linalg.norm(filters, axis=0) + 1e-20)}, curve
+
+    def codewords(
+        self, patches: np.ndarray, seed: int, device: Device
+    ) -> tuple[np.ndarray, list[float]]:
+        visible = device.xp.asarray((0.5 + GAIN * patches).clip(0, 1))
+        learned, curve = training.train(visible, 1, self.layer, seed, self.moves)
+        return learned.weights, curve
+
+    def _whitened(self, inputs: np.ndarray) -> np.ndarray:
+        patches = (inputs * np.float32(self.below.unit) - self.arrays["mean"]) @ self.arrays[
+            "whitening"
+        ]
+        patches *= (np.einsum("ij,ij->i", patches, patches)[:, None] + CONTRAST) ** -0.5
+        return patches
+
+    def codes(self, inputs: np.ndarray) -> np.ndarray:
+        along = self._whitened(inputs) @ self.arrays["filters"]
+        return (np.stack([along, -along] * 2, axis=2) - CUT).clip(0).reshape(len(inputs), -1)
+
+    def pool(self, grids: Sequence[np.ndarray], settings: Pooling) -> np.ndarray:
+        side, windows, pooled = pooling.finest_side(settings), pooling.windows(settings), []
+        for grid in grids:
+            cells = left = pooling.finest_cells(*shape_above(grid, self.layer), side)
+            fine = np.zeros((side**2, 4, self.layer.codewords), np.float32)
+            for block in self.blocks(self.rows([grid])):
+                _gather(self._whitened(block) @ self.arrays["filters"], left, fine)
+                left = left[len(block) :]
+            counts = np.maximum(windows @ np.bincount(cells, minlength=side**2), 1e-6)[:, None]
+            means = np.sqrt(windows @ fine[:, :2].reshape(side**2, -1) / counts, dtype=np.float32)
+            peaks = MAX_SHARE * pooling.pyramid(fine[None, :, 2:].reshape(1, side**2, -1), settings)
+            both = np.hstack([means, peaks.reshape(means.shape)]).reshape(len(windows), 4, -1)
+            pooled.append(both.transpose(0, 2, 1).ravel())
+        return np.array(pooled)
+
+    def attribute(
+        self, grid: np.ndarray, windows: np.ndarray, amounts: np.ndarray, settings: Pooling
+    ) -> np.ndarray:
+        of_means = np.arange(self.length) % 4 < 2
+        plain = settings.model_copy(update={"competition": False})
+        totals = super().attribute(grid, windows, amounts * ~of_means, plain)
+        codes = self.codes(self.rows([grid]))[:, of_means]
+        return totals + shared_by_sums(codes, windows, amounts[:, of_means])
+
+
+class WhitenedKMeans(WhitenedPatches):
+    """The baseline: spherical k-means that ignores sign (Coates and Ng)."""
+
+    def codewords(
+        self, patches: np.ndarray, seed: int, device: Device
+    ) -> tuple[np.ndarray, list[float]]:
+        rng, rows = np.random.default_rng(seed), np.arange(len(patches))
+        words = rng.standard_normal((self.inputs, self.layer.codewords), np.float32)
+        for _ in range(ROUNDS):
+            if self.moves is not None:
+                words = tying.tied(Rbm(words, words[0], words[:, 0]), self.moves).weights
+            words /= np.linalg.norm(words, axis=0) + 1e-20
+            along = patches @ words
+            nearest = abs(along).argmax(axis=1)
+            sizes, along[:] = along[rows, nearest], 0
+            along[rows, nearest] = sizes
+            previous, words = words, words + patches.T @ along
+        return previous, []
+
+
+@kernel
+def _gather(along: np.ndarray, cells: np.ndarray, fine: np.ndarray) -> None:
+    """Add each row to its cell's sums and maxima, for both signs."""
+    cut, zero = np.float32(CUT), np.float32(0)
+    for row in range(len(along)):
+        values, own = along[row], fine[cells[row]]
+        for part in range(2):
+            sign, sums, peaks = np.float32(1 - 2 * part), own[part], own[2 + part]
+            for word in range(len(values)):
+                code = larger(sign * values[word] - cut, zero)
+                sums[word] += code
+                peaks[word] = larger(peaks[word], code)

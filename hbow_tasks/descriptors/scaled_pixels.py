@@ -1,0 +1,26 @@
+"""A picture's colours at a fixed area. A layer's `span` makes patches of them."""
+
+import numpy as np
+from PIL import Image
+
+from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
+from hbow.tasks.kernels import symmetry
+
+
+class ScaledPixels(Descriptor):
+    vectors = Vectors(3, 1 / 255, moves=symmetry.unmoved(3))
+    in_colour = True
+
+    def shape(self, height: int, width: int) -> list[int]:
+        """One over a multiple of 4, so that patches at that stride lie the same in each view."""
+        scale = self.settings.side / (height * width) ** 0.5
+        return [max(round((side * scale - 1) / 4), 1) * 4 + 1 for side in (height, width)]
+
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        rows, columns = self.shape(*pixels.shape[:2])
+        return np.asarray(
+            Image.fromarray(pixels).resize((columns, rows), Image.Resampling.BILINEAR)
+        )
+
+    def spacing(self, height: int, width: int) -> tuple[float, float]:
+        return (step := (height * width) ** 0.5 / self.settings.side), step

@@ -1,0 +1,94 @@
+"""Which views to average and how to weigh the channels, by leaving out one group at a time.
+
+Kernel ridge regression stands in for the SVM, as one inverse gives all of its left-out scores.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import linalg, special
+
+RIDGE = 0.1  # for cosines that are scaled to a variance of 1
+PICKS = 4
+DOUBT = 1.0  # standard errors by which fewer views must win
+HALF_TRUST = 400  # with so many pictures, the chosen weights count as much as the given ones
+INVERSE_TEMPERATURES = np.geomspace(2, 32, 9, dtype=np.float32)
+
+
+def left_out_scores(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(n, classes) scores of each picture by a regression that saw none of its group."""
+    means, targets = gram.mean(axis=0), np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    system = gram - means - means[:, None] + (means.mean() + 1)  # the 1 carries a bias
+    system[np.diag_indices(len(gram))] += RIDGE
+    inverse = linalg.inv(system, overwrite_a=True, check_finite=False, assume_a="pos")
+    duals = inverse @ targets
+    errors = duals / inverse.diagonal()[:, None]
+    names, sizes = np.unique(groups, return_counts=True)
+    for name in names[sizes > 1]:
+        rows = np.flatnonzero(groups == name)
+        errors[rows] = np.linalg.solve(inverse[np.ix_(rows, rows)], duals[rows])
+    return targets - errors
+
+
+def losses(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each picture's left-out log loss at the best temperature, weighted so classes count alike."""
+    logits = INVERSE_TEMPERATURES[:, None, None] * left_out_scores(gram, labels, groups)
+    each = special.logsumexp(logits, axis=2) - logits[:, np.arange(len(labels)), labels]
+    each /= np.bincount(labels)[labels]
+    return each[each.sum(axis=1).argmin()]
+
+
+def choose_views(
+    grams: np.ndarray,
+    options: Mapping[str, list[int]],
+    weights: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+) -> str:
+    """`options` are each choice's parts, from the fewest views to the most.
+
+    Views that do no harm are kept, as the model then also knows turned pictures.
+    """
+    first, *_, last = options
+    if options[first] == options[last] or not _can_leave_out(labels, groups):
+        return first
+    scales, shares = _scales(grams), (weights / weights.sum()).astype(np.float32)
+    found = {
+        name: losses(np.tensordot(shares * scales[parts], grams[parts], 1), labels, groups)
+        for name, parts in reversed(list(options.items()))
+    }
+    gains = {name: found[last] - own for name, own in found.items()}
+    return max(gains, key=lambda n: gains[n].sum() - DOUBT * gains[n].std() * len(labels) ** 0.5)
+
+
+def weigh(
+    grams: np.ndarray, labels: np.ndarray, groups: np.ndarray, given: np.ndarray
+) -> list[float]:
+    """Each channel's share of the cosine, from given weights that add up to 1.
+
+    Every channel is first scaled to the same variance. Each pick then moves towards the one that
+    lowers the loss most. With few labels that overfits, so the picks are shrunk towards the start.
+    """
+    scales, chosen = _scales(grams), given
+    scaled = grams * scales[:, None, None]
+    for pick in range(PICKS * _can_leave_out(labels, groups)):
+        tried = [chosen, *(chosen + (np.eye(len(given)) - chosen) / (pick + 3))]
+        together = (np.tensordot(own.astype(np.float32), scaled, 1) for own in tried)
+        if not (best := int(np.argmin([losses(own, labels, groups).sum() for own in together]))):
+            break
+        chosen = tried[best]
+    trust = len(labels) / (len(labels) + HALF_TRUST)
+    shares = (trust * chosen + (1 - trust) * given) * scales
+    return (shares / shares.sum() if shares.any() else given).tolist()
+
+
+def _can_leave_out(labels: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether most classes have more than one group."""
+    counts = np.bincount(np.unique(np.stack([labels, groups], axis=1), axis=0)[:, 0])
+    return bool(np.median(counts) > 1)
+
+
+def _scales(grams: np.ndarray) -> np.ndarray:
+    """One over the variance behind each of (parts, n, n) cosines, or 0 if all are alike."""
+    variances = np.einsum("pii->p", grams) / grams.shape[1] - grams.mean(axis=(1, 2), dtype=float)
+    return (1 / np.where(variances > 1e-4, variances, np.inf)).astype(np.float32)
