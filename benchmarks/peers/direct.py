@@ -1,4 +1,4 @@
-"""The stages of a run on threads, with the store in memory: no Prefect, dask, disk or report.
+"""The stages of `fast` on threads, with the store in memory: no Prefect, dask, disk or report.
 
     python -m benchmarks.peers.direct SCENES15 TRIALS
 
@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 from hbow.storage.store import Store
-from hbow.tasks.config import presets, reader
+from hbow.tasks.config import reader
 from hbow.tasks.data.samples import read_samples
 from hbow.tasks.heads import metrics
 from hbow.tasks.stages.collection import collect
@@ -19,7 +19,7 @@ from hbow.tasks.stages.evaluation import evaluate
 from hbow.tasks.stages.run import Run, Threads
 
 if __name__ == "__main__":
-    config = reader.build(reader.preset_settings(presets.DEFAULT))
+    config = reader.build(reader.preset_settings("fast"))
     run = Run(Store.open("memory://store"), config, Threads(os.cpu_count() or 1))
     collection = collect(run, read_samples(sys.argv[1]))
     found = evaluate(run, collection, 100, int(sys.argv[2]))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks.peers.pairs import Comparison
 from hbow.flows.runtime.prefect_server import prefect_server
+from hbow.tasks.config import presets
 
 TRIALS = "10"
 HBOW = Path(sys.executable).with_name("hbow")
@@ -33,9 +34,9 @@ def _script(name: str, data: str) -> tuple[float, float]:
     return took, float(printed)
 
 
-def _hbow(data: str, workers: int, **variables: str) -> tuple[float, float]:
+def _hbow(data: str, preset: str, workers: int, **variables: str) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [HBOW, "run", data]
+        command = [HBOW, "run", data, "--preset", preset]
         command += ["--train-per-class", 100, "--trials", TRIALS, "--workers", workers]
         command += ["--store", f"{folder}/store", "--out", folder, "--device", "cpu"]
         took, _ = _timed(command, **variables)
@@ -45,7 +46,8 @@ def _hbow(data: str, workers: int, **variables: str) -> tuple[float, float]:
 def _warm(api_url: str) -> None:
     """A new server is slow to answer its first flow, which would count against one side."""
     with tempfile.TemporaryDirectory() as folder:
-        _timed([HBOW, "demo", "--store", f"{folder}/s", "--out", folder], PREFECT_API_URL=api_url)
+        command = [HBOW, "demo", "--store", f"{folder}/s", "--out", folder]
+        _timed(command, PREFECT_API_URL=api_url)
 
 
 def whole_job(data: str, rounds: int) -> Iterator[Comparison]:
@@ -55,19 +57,20 @@ def whole_job(data: str, rounds: int) -> Iterator[Comparison]:
             server.wait()
             _warm(server.api_url)
             for name, workers in [("up", cores), ("one", 1)][:: (-1) ** number]:
-                runs[name].append(_hbow(data, workers, PREFECT_API_URL=server.api_url))
+                runs[name].append(_hbow(data, "fast", workers, PREFECT_API_URL=server.api_url))
         runs["direct"].append(_script("direct", data))
         runs["usual"].append(_script("usual_script", data))
-        runs["cold"].append(_hbow(data, cores))
+        runs["cold"].append(_hbow(data, presets.DEFAULT, cores))
         print({name: own[-1] for name, own in runs.items()}, file=sys.stderr)
     times = {name: [took for took, _ in own] for name, own in runs.items()}
     scored = {name: statistics.mean(score for _, score in own) for name, own in runs.items()}
     assert abs(scored["up"] - scored["direct"]) < 0.001
     usual = f"The usual script ({scored['usual']:.1%})"
-    work = f"The whole job, default preset ({scored['up']:.1%}), with a Prefect server up"
+    work = f"The whole job, default preset ({scored['cold']:.1%}), starting its own server"
+    yield Comparison(work, usual, times["cold"], times["usual"])
+    work = f"The whole job, `fast` ({scored['up']:.1%}), with a Prefect server up"
     yield Comparison(work, usual, times["up"], times["usual"])
     yield Comparison(
         "The same", "The same stages on threads, in memory", times["up"], times["direct"]
     )
     yield Comparison("The same", f"One worker in place of {cores}", times["up"], times["one"])
-    yield Comparison("The whole job, starting its own server", usual, times["cold"], times["usual"])

@@ -19,7 +19,7 @@ def demo(out: str, **where: Any) -> None:
 
     check_writable(checked_location(out), "--out", folder=True)
     write_digits(data := f"{out.rstrip('/')}/digits")
-    given = {"settings": (), "train_per_class": 30, "trials": 3}
+    given = {"preset": "fast", "settings": (), "train_per_class": 30, "trials": 3}
     learn(data=data, out=out, **given, **where)
     print(f"Next, try: hbow train {shlex.quote(data)} --model digits.hbow")
     print("or, with one subfolder a class: hbow run YOUR_FOLDER")

@@ -57,7 +57,7 @@ def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
     with background([BIN / "hbow", "ui", "--port", 0], log := tmp_path / "ui.log") as ui:
         url = wait_for(lambda: re.search(r"Prefect UI: (\S+)", log.read_text()))[1]
         runs = httpx.post(f"{url}/api/flow_runs/filter", trust_env=False).json()
-        (run,) = (run for run in runs if run["name"] == "auto on digits")
+        (run,) = (run for run in runs if run["name"] == "fast on digits")
         own = {"flow_runs": {"id": {"any_": [run["id"]]}}}
         tasks = httpx.post(f"{url}/api/task_runs/filter", json=own, trust_env=False).json()
         assert run["state_type"] == "COMPLETED"
