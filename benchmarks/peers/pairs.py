@@ -14,7 +14,8 @@ class Comparison(NamedTuple):
 
     def row(self) -> str:
         ratios = sorted(b / a for a, b in zip(self.ours, self.theirs, strict=True))
-        spread = f"{statistics.median(ratios):.3g}× ({ratios[0]:.3g} to {ratios[-1]:.3g})"
+        spread = f"{statistics.median(ratios):.3g}×"
+        spread += f" ({ratios[0]:.3g} to {ratios[-1]:.3g})" * (len(ratios) > 1)
         cells = self.work, self.peer, _shown(self.ours), _shown(self.theirs), spread
         return f"| {' | '.join(cells)} |"
 
