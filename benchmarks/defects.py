@@ -10,7 +10,6 @@ and 60 test, cut from other photographs. Chance is 50%.
 import sys
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -20,11 +19,7 @@ from benchmarks.write_docs import replace
 from hbow import HbowClassifier
 
 SIDE = 160
-PIPELINES: dict[str, tuple[str, dict[str, Any]]] = {
-    "`fast`": ("fast", {}),
-    "`auto`": ("auto", {}),
-    "`defects`": ("defects", {}),
-}
+PRESETS = ("fast", "auto", "defects")
 
 
 def piece(path: Path, marked: bool, random: np.random.Generator) -> Image.Image:
@@ -53,9 +48,9 @@ def main(textures: Path, seed: int) -> None:
     for folder in sets_in(textures)[::3]:
         paths = sorted(folder.glob("*.*"))
         train, test = pieces(paths[::2], 20, seed), pieces(paths[1::2], 60, seed + 1)
-        for row, (preset, settings) in PIPELINES.items():
-            model = HbowClassifier(preset, settings=settings | {"groups.twins": False}, n_jobs=-1)
-            rows[row][folder.name] = 100 * model.fit(*train).score(*test)
+        for preset in PRESETS:
+            model = HbowClassifier(preset, settings={"groups.twins": False}, n_jobs=-1)
+            rows[f"`{preset}`"][folder.name] = 100 * model.fit(*train).score(*test)
     print(text := table("Pipeline", rows))
     replace("presets.md", "defects", text)
 
