@@ -60,19 +60,32 @@ services:
       <<: *checks
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:4200/api/health').raise_for_status()"]
 
-  s3:
+  # SeaweedFS opens ports that ask for no credentials, one of them wherever its S3 port is. So it
+  # has no network, and `s3` passes requests to its socket.
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # Only the S3 port asks for credentials, so the others stay inside the container.
+    network_mode: none
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
-      -s3 -s3.ip.bind=0.0.0.0 -s3.port=8333 -s3.port.iceberg=0
+      -s3 -s3.port=8334 -s3.localSocket=/data/s3.sock -s3.port.iceberg=0
       -volume.max=0 -master.volumeSizeLimitMB=512
     environment:
       AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:?}
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?}
     volumes: [s3:/data]
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8334/healthz"]
+
+  s3:
+    image: alpine/socat:1.8.0.3
+    restart: unless-stopped
+    command: TCP-LISTEN:8333,bind=0.0.0.0,fork,reuseaddr,nodelay,backlog=512 UNIX-CONNECT:/data/s3.sock
+    volumes: ["s3:/data:ro"]
     ports: ["127.0.0.1:8333:8333"]
+    depends_on:
+      seaweedfs: { condition: service_healthy }
     healthcheck:
       <<: *checks
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]

@@ -43,7 +43,9 @@ def main(sheets: Path, data: Path) -> None:
     seconds = time.perf_counter() - start
 
     sheet = Image.new("L", (ACROSS * (2 * TILE + 9), (len(pairs) // ACROSS + 1) * (TILE + 9)), 255)
-    for place, pair in enumerate(pairs[twins.matches(thumbnails, pairs)[0].argsort()]):
+    for place, pair in enumerate(
+        pairs[twins.here(twins.matches, thumbnails, pairs)[:, 0].argsort()]
+    ):
         for side, number in enumerate(pair):
             corner = place % ACROSS * (2 * TILE + 9) + side * TILE, place // ACROSS * (TILE + 9)
             sheet.paste(images[number].resize((TILE, TILE)), corner)

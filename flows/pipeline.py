@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from prefect import flow, get_run_logger
-from prefect.settings import get_current_settings
 
 from hbow.flows.cli.terminal import plain
 from hbow.flows.request import Request
@@ -46,8 +45,7 @@ def carry_out(request: Request, scheduler: str) -> Summary:
             listing = request.listing()
         if request.where.scheduler:
             sample = {f"the images in {request.data}": listing.samples[0].source.url}
-            api_url = str(get_current_settings().api.url)
-            cluster.check_workers(executor.client, api_url, store.url, sample)
+            cluster.check_workers(executor.client, store.url, sample)
         summary = run.complete(lambda: _stages(run, listing, request, executor))
     artifacts.publish_skipped(summary.skipped)
     for tally in run.tallies.values():

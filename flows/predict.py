@@ -1,4 +1,4 @@
-"""`hbow predict --scheduler`: a very large folder through the cluster."""
+"""A saved model's verdicts on a very large folder, through the cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from prefect import flow
-from prefect.settings import get_current_settings
 
 from hbow.flows.runtime import cluster
 from hbow.flows.runtime.fan_out import fan_out
@@ -17,7 +16,7 @@ from hbow.storage.schema import Entry, Kind
 from hbow.storage.store import Store, Stored
 from hbow.tasks.data.listing import File
 from hbow.tasks.model.trained import Model
-from hbow.tasks.stages.prediction import Answer, Request, answer
+from hbow.tasks.stages.prediction import Request, Verdict, judge
 from hbow.tasks.stages.run import Job, Run
 
 SHARDS_A_WAVE = 64  # bounds what the client holds
@@ -26,9 +25,8 @@ SHARDS_A_WAVE = 64  # bounds what the client holds
 class Batch(NamedTuple):
     model: Model
     requests: Iterator[Request]
-    top_k: int
-    threshold: float
-    emit: Callable[[Answer], None]
+    surveyed: bool
+    emit: Callable[[Request, Verdict | str], None]
 
 
 # Prefect copies a flow's parameters, and all that its body names, into every task. A stream
@@ -47,25 +45,24 @@ def _predict(store: str, scheduler: str) -> None:
 
 
 def _answer_batch(store: str, scheduler: str) -> None:
-    model, requests, top_k, threshold, emit = _batch.get()
+    model, requests, surveyed, emit = _batch.get()
     with fan_out(scheduler, "cpu") as executor:
         run = Run(Store.open(store), model.config, executor, "predict")
         stored = _share(run, model)
         with run.stage("predict") as tally:
             while wave := list(islice(requests, SHARDS_A_WAVE * model.config.shard_images)):
                 found = [(path, file) for path, file in wave if isinstance(file, File)]
-                api_url = str(get_current_settings().api.url)
                 samples = {path: file.url for path, file in found[:1] + found[-1:]}
-                cluster.check_workers(executor.client, api_url, run.store.url, samples)
+                cluster.check_workers(executor.client, run.store.url, samples)
                 jobs = [
                     Job(
                         f"predict {len(part)} images",
-                        partial(_shard, stored, part, top_k, threshold),
+                        partial(_shard, stored, part, surveyed),
                     )
                     for part in run.shards(wave)
                 ]
-                for each in chain.from_iterable(run.compute(tally, jobs)):
-                    emit(each)
+                for pair in zip(wave, chain(*run.compute(tally, jobs)), strict=True):
+                    emit(*pair)
         run.record(finished=True)
 
 
@@ -79,6 +76,6 @@ def _share(run: Run, model: Model) -> Stored:
     return run.store.get(entry)
 
 
-def _shard(stored: Stored, part: Sequence[Request], top_k: int, threshold: float) -> list[Answer]:
+def _shard(stored: Stored, part: Sequence[Request], surveyed: bool) -> list[Verdict | str]:
     model = Model.from_bytes(stored.read("content").tobytes(), stored.entry.path)
-    return [answer(model, request, top_k, threshold) for request in part]
+    return [judge(model, request, surveyed) for request in part]

@@ -39,9 +39,7 @@ def check_writable(location: str | None, option: str, folder: bool) -> None:
     if not location:
         return
     if files.is_url(location):
-        filesystem, path = files.locate(location)
-        if location.startswith("s3://") and not filesystem.exists(path.split("/")[0]):
-            raise InputError(f"The bucket of {option} {location} does not exist; create it first.")
+        files.check_reachable(location)
         return
     target = Path(location)
     nearest = next(path for path in (target, *target.parents) if path.exists())

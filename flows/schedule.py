@@ -4,9 +4,13 @@ import os
 import re
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
-from prefect import flow, runtime
+from prefect import flow, get_client, runtime
 from prefect import serve as serve_deployments
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.states import Crashed, StateType
 from prefect.types.entrypoint import EntrypointType
 
 from hbow.flows.pipeline import carry_out
@@ -27,6 +31,24 @@ def scheduled(request: Request) -> None:
         carry_out(own, client.scheduler.address)
 
 
+def free_slot(deployment: UUID) -> int:
+    """End the runs that a power cut left going, which would keep the deployment's one slot."""
+    going = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+    with get_client(sync_client=True) as client:
+        dead = client.read_flow_runs(
+            flow_run_filter=FlowRunFilter.model_validate(
+                {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": going}}}
+            )
+        )
+        for run in dead:
+            client.set_flow_run_state(run.id, Crashed(message="Its process is gone."), force=True)
+        # A server that restarted has forgotten who holds the slot, but not that it is held.
+        if limit := client.read_deployment(deployment).global_concurrency_limit:
+            free = GlobalConcurrencyLimitUpdate(active_slots=0)
+            client.update_global_concurrency_limit(limit.name, free)
+    return len(dead)
+
+
 def serve(request: Request, cron: str, port: int) -> None:
     with prefect_server(ui_port=port) as server:
         server.wait()
@@ -39,6 +61,8 @@ def serve(request: Request, cron: str, port: int) -> None:
             concurrency_limit=1,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
+        if dead := free_slot(deployment.apply()):
+            say(f"Runs that an earlier `hbow serve` left unfinished, now marked as crashed: {dead}")
         print(f"Serving 'hbow-scheduled/{name}' on '{cron}' (UTC) at {server.address}", flush=True)
         say("Ctrl-C stops it and pauses the schedule.")
         serve_deployments(deployment, limit=1, print_starting_message=False)

@@ -25,6 +25,7 @@ from hbow.tasks.data.samples import Listing, Source
 from hbow.tasks.errors import InputError, UnreadableImageError
 from hbow.tasks.heads.head import layout
 from hbow.tasks.kernels import resolve_device
+from hbow.tasks.model import explanation
 from hbow.tasks.model.trained import Featuriser, Model, prepared
 from hbow.tasks.process import one_blas_thread, quiet_libraries
 from hbow.tasks.stages import training
@@ -100,7 +101,7 @@ class _Pipeline(BaseEstimator):
         return collection
 
     def _each(
-        self, X: Iterable[Picture], model: Featuriser, work: Callable[[images.Picture], np.ndarray]
+        self, X: Iterable[Picture], model: Featuriser, work: Callable[[images.Picture], Any]
     ) -> list[np.ndarray]:
         def answer(number: int, source: Source) -> tuple[np.ndarray, str | None]:
             try:
@@ -136,6 +137,7 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns.
     cv_accuracy_ : the cross-validated mean class-wise accuracy, or None.
+    cv_interval_ : its 95% interval, as [low, high], or None.
     views_ : "none", "mirror" or "turns": what the model averages each picture over.
     skipped_ : the (path, reason) of each file that `fit` could not read and warned of.
     """
@@ -174,6 +176,43 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def decision_function(self, X: Iterable[Picture]) -> np.ndarray:
+        """(images, classes) scores before calibration.
+
+        As in scikit-learn, two classes give (images,): the second's score less the first's.
+        """
+        check_is_fitted(self, "classes_")
+        rows = np.reshape(self._each(X, self._model, self._model.scores), (-1, len(self.classes_)))
+        return rows[:, 1] - rows[:, 0] if len(self.classes_) == 2 else rows
+
+    def familiarity(self, X: Iterable[Picture]) -> np.ndarray:
+        """(images,) from 0 to 1: evenly spread for the known classes, and near 0 for strangers."""
+        check_is_fitted(self, "classes_")
+        if problem := self._model.lacks_familiarity():
+            raise InputError(problem)
+        return np.array(self._each(X, self._model, lambda p: self._model.judge(p)[1]), float)
+
+    def explain(
+        self, X: Iterable[Picture] | Picture, label: Any = None
+    ) -> list[np.ndarray] | np.ndarray:
+        """For each image, or for a single one, a map of what spoke for `label` or for the answer.
+
+        A map is (height, width) at the size that the model sees, and adds up to the class's score
+        less its bias.
+        """
+        check_is_fitted(self, "classes_")
+        explanation.check_explainable(model := self._model)
+        if label is not None and label not in model.classes:
+            raise InputError(f"The model has no class {label!r}; see `classes_`.")
+
+        def heat_map(picture: images.Picture) -> np.ndarray:
+            best = model.scores(picture).argmax() if label is None else model.classes.index(label)
+            return explanation.heat_map(model, picture, int(best))
+
+        given: Any = [X] if (single := _inputs.is_one_picture(X)) else X
+        maps = self._each(given, model, heat_map)
+        return maps[0] if single else maps
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `hbow predict` and `load` read."""
         check_is_fitted(self, "classes_")
@@ -190,6 +229,7 @@ class HbowClassifier(ClassifierMixin, _Pipeline):
         self._model = model
         self.classes_ = np.array(model.classes)
         self.cv_accuracy_ = model.training["accuracy"]
+        self.cv_interval_ = model.training.get("interval")
         self.views_ = model.training.get("views", "none")
         return self
 

@@ -50,12 +50,18 @@ def sources(pictures: Iterable[Picture]) -> list[File | InMemory]:
         return [source(picture) for picture in np.asarray(pictures, object)[:, 0]]
     if hasattr(pictures, "columns"):
         raise InputError("X is a table; give its column of pictures, as in X['path'].")
-    banded = len(shape) == 3 and (shape[2] <= 4 or shape[2] < MOST_BANDS <= min(shape[:2]))
-    one = isinstance(pictures, Image.Image | bytes | bytearray) or hasattr(pictures, "read")
-    if one or banded or len(shape) == 2:
+    if is_one_picture(pictures):
         looks = f", of the shape {tuple(shape)}" * bool(shape)
         raise InputError(f"X seems to be one picture{looks}; put even a single one in a list.")
     return [source(picture) for picture in pictures]
+
+
+def is_one_picture(given: Any) -> bool:
+    shape: Any = getattr(given, "shape", ())
+    banded = len(shape) == 3 and (shape[2] <= 4 or shape[2] < MOST_BANDS <= min(shape[:2]))
+    grey = len(shape) == 2 and shape[1] > 1 and not hasattr(given, "columns")
+    one = isinstance(given, str | os.PathLike | Image.Image | bytes | bytearray)
+    return one or banded or grey or hasattr(given, "read")
 
 
 def source(picture: Any) -> File | InMemory:

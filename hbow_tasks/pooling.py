@@ -33,6 +33,12 @@ def finest_boxes(rows: int, columns: int, side: int) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*corners), axis=2).reshape(-1, 4)
 
 
+def cells_of(shapes: np.ndarray, side: int) -> np.ndarray:
+    """For each position of several grids, its cell among all their fine cells."""
+    own = (finest_cells(*shape, side) for shape in shapes.tolist())
+    return np.concatenate([i * side**2 + cells for i, cells in enumerate(own)])
+
+
 def _cell_of(positions: int, side: int) -> np.ndarray:
     return (2 * np.arange(positions) + 1) * side // (2 * positions)
 
@@ -51,7 +57,12 @@ def _profile(grid: int, side: int, overlap: float) -> np.ndarray:
 
 def windows(settings: Pooling) -> np.ndarray:
     """(cells of all levels, fine cells) weights."""
-    levels = [p[:, None, :, None] * p[:, None] for p in profiles(settings)]
+    return _windows(tuple(settings.grids), finest_side(settings), settings.overlap)
+
+
+@lru_cache(maxsize=64)
+def _windows(grids: tuple[int, ...], side: int, overlap: float) -> np.ndarray:
+    levels = [p[:, None, :, None] * p[:, None] for p in (_profile(g, side, overlap) for g in grids)]
     return np.concatenate([level.reshape(len(level) ** 2, -1) for level in levels])
 
 

@@ -1,8 +1,10 @@
 """Whole files on any fsspec URL."""
 
 import errno
+import hashlib
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,8 +19,9 @@ from hbow.storage.errors import StoreError
 
 Filesystem = Any  # fsspec carries no types
 
+S3_OPTIONS = {"max_concurrency": 1}  # or s3fs asks for the size of each object before it reads it
 # A request is then tried for about a minute, which outlasts the restart of an S3 server.
-S3_OPTIONS = {"config_kwargs": {"retries": {"max_attempts": 10, "mode": "standard"}}}
+PATIENT = {"config_kwargs": {"retries": {"max_attempts": 10, "mode": "standard"}}}
 
 
 def is_url(location: str) -> bool:
@@ -30,17 +33,46 @@ def absolute(location: str) -> str:
     return location.rstrip("/") if is_url(location) else locate(location)[1]
 
 
+def real(location: str) -> str:
+    """The same, with every link followed."""
+    return absolute(location) if is_url(location) else os.path.realpath(absolute(location))
+
+
 def locate(location: str) -> tuple[Filesystem, str]:
     if not is_url(location):  # a plain path may hold "::" or "*", which mean something to fsspec
         return LocalFileSystem(), Path(_local_path(location)).as_posix()
-    patient = location.startswith("s3://") and "AWS_MAX_ATTEMPTS" not in os.environ
-    options = S3_OPTIONS if patient else {}
-    # A cached listing would hide what other machines have written since.
+    protocol = location.partition("://")[0]
+    # A cached listing would hide what other machines have written since. SFTP caches none.
+    options: dict[str, Any] = {} if protocol in ("sftp", "ssh") else {"use_listings_cache": False}
+    if protocol in ("s3", "s3a"):
+        options |= S3_OPTIONS | ({} if "AWS_MAX_ATTEMPTS" in os.environ else PATIENT)
     try:
-        filesystem, path = fsspec.url_to_fs(location, use_listings_cache=False, **options)
+        if re.search(r"::\w+://", location):  # a chain of file systems, and no mere name
+            return fsspec.url_to_fs(location, **options)
+        kind = fsspec.get_filesystem_class(protocol)
+        return kind(**kind._get_kwargs_from_urls(location), **options), kind._strip_protocol(
+            location
+        )
     except (ValueError, ImportError) as error:
-        raise StoreError(f"Cannot open {location.split('://')[0]}:// URLs: {error}.") from None
-    return filesystem, path
+        raise StoreError(f"Cannot open {protocol}:// URLs: {error}.") from None
+
+
+def check_reachable(location: str) -> None:
+    """Raise a StoreError if S3 has no such bucket or refuses the keys, which `exists` hides."""
+    if not location.startswith("s3://"):
+        return
+    filesystem, path = locate(location)
+    bucket, _, prefix = path.partition("/")
+    try:
+        filesystem.call_s3(
+            "list_objects_v2", Bucket=bucket, Prefix=f"{prefix}/".lstrip("/"), MaxKeys=1
+        )
+    except FileNotFoundError:
+        raise StoreError(f"The bucket of {location} does not exist; create it first.") from None
+    except PermissionError as error:
+        raise StoreError(
+            f"S3 refuses to list {location} ({error}); check the AWS_* variables and their rights."
+        ) from None
 
 
 def _local_path(location: str) -> str:
@@ -79,6 +111,42 @@ def writing(location: str) -> Iterator[IO[bytes]]:
             with (partial := Path(folder, "file")).open("wb") as file:
                 yield file
             _replace(target, partial)
+
+
+def create(location: str, content: bytes, like: str = "") -> bool:
+    """Write a whole new file, with the times of a local file `like`. False if the name is taken."""
+    filesystem, path = locate(location)
+    if is_url(location):
+        if filesystem.exists(path):
+            return False
+        if not location.startswith("s3://"):
+            filesystem.makedirs(path.rpartition("/")[0], exist_ok=True)
+        filesystem.pipe_file(path, content)
+        return True
+    if os.path.lexists(target := Path(path)):
+        return False
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The next attempt at this name clears what a killed one left.
+    partial = target.with_name(f".hbow-{hashlib.sha256(os.fsencode(path)).hexdigest()[:16]}")
+    partial.unlink(missing_ok=True)
+    try:
+        with naming(path), partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if os.path.isfile(like):
+            with suppress(PermissionError):
+                shutil.copystat(like, partial)
+        os.link(partial, target)  # unlike a rename, it cannot replace a file
+    except FileExistsError:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
+            raise
+        partial.rename(target)  # a memory stick or a share that has no links
+    finally:
+        partial.unlink(missing_ok=True)
+    return True
 
 
 def _replace(target: Path, new: Path) -> None:

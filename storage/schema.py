@@ -4,6 +4,7 @@
     <kind>/<group>/<name>.json          an entry's marker: written last, and checksummed
     <kind>/<group>/<name>.<attempt>/    its arrays, as a zarr group
     runs/<id>.json                      the entries that one run used
+    hashes/<key of a folder>.npz        `hashes.py`: the content keys of its unchanged files
 
 The shards of a table share a group, which is the key of their settings and inputs. Any other
 entry's name is its key, and its group only keeps folders small.
@@ -18,6 +19,7 @@ from typing import NamedTuple
 FORMAT = 1
 HEADER = "hbow-store.json"
 RUNS = "runs"
+HASHES = "hashes"
 
 
 class Kind(StrEnum):
@@ -35,10 +37,12 @@ class Kind(StrEnum):
     SIGNATURES = "signatures"
     # for each part N of a signature, cosines.N (images of a stripe, images up to its end) float32
     GRAM = "gram"
-    # scores (test images, classes) float32
+    # scores (test images, classes) float32; answers.N (test images,) after N training images
     TRIAL = "trial"
     # scores, and the arrays that a model file holds of its classifier
     CLASSIFIER = "classifier"
+    # sketches (images, 1, width) float32, of one channel, from which a model tells familiarity
+    SKETCHES = "sketches"
     # content (bytes,) uint8: a model file, for workers to predict with
     MODEL = "model"
 
@@ -48,7 +52,8 @@ _PARTIAL = r"\.[0-9a-f]{32}\.partial|\.hbow-\w+\.partial/file"
 _ARRAY_FILE = r"([\w.]+/)?(zarr|c(/\d+)*)(\.json|\.[0-9a-f]{32}\.partial)?"
 # Every path that hbow writes in a store, which may share its folder with a user's files.
 OWN_PATH = re.compile(
-    rf"{HEADER}|{RUNS}/{RUN_NAME}|({'|'.join(Kind)})/([0-9a-f]{{2}}|[0-9a-f]{{32}}|shared)/"
+    rf"{HEADER}|{RUNS}/{RUN_NAME}|{HASHES}/[0-9a-f]{{32}}\.npz|"
+    rf"({'|'.join(Kind)})/([0-9a-f]{{2}}|[0-9a-f]{{32}}|shared)/"
     rf"([0-9a-f]{{32}}\.(json|[0-9a-f]{{12}}/{_ARRAY_FILE})|{_PARTIAL})"
 )
 

@@ -35,7 +35,7 @@ class Stored(NamedTuple):
     facts: dict[str, Any]
 
     def read(self, name: str, rows: slice = slice(None)) -> np.ndarray:
-        path = StorePath(_EveryChunk(_zarr_store(self.url, read_only=True)), name)
+        path = StorePath(_guarded(_zarr_store(self.url, read_only=True)), name)
         try:
             return np.asarray(zarr.Array.from_dict(path, dict(self.layouts[name]))[rows])
         except (ValueError, FileNotFoundError) as error:
@@ -134,10 +134,23 @@ class _EveryChunk(WrapperStore[Any]):
     """zarr reads a missing chunk as zeros, silently; here it is an error."""
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-        chunk = await self._store.get(key, prototype, byte_range)
-        if chunk is None:
-            raise FileNotFoundError(f"the chunk {key} is missing")
-        return chunk
+        return _present(key, await self._store.get(key, prototype, byte_range))
+
+
+class _EveryChunkSync(_EveryChunk):
+    def get_sync(self, key: str, *, prototype: Any = None, byte_range: Any = None) -> Any:
+        """zarr's later releases read a local store this way."""
+        return _present(key, self._store.get_sync(key, prototype=prototype, byte_range=byte_range))
+
+
+def _guarded(store: Any) -> _EveryChunk:
+    return (_EveryChunkSync if hasattr(store, "get_sync") else _EveryChunk)(store)
+
+
+def _present(key: str, chunk: Any) -> Any:
+    if chunk is None:
+        raise FileNotFoundError(f"the chunk {key} is missing")
+    return chunk
 
 
 def _zarr_store(url: str, read_only: bool = False) -> Any:

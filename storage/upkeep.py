@@ -16,7 +16,7 @@ import psutil
 
 from hbow.storage import files
 from hbow.storage.errors import StoreError
-from hbow.storage.schema import FORMAT, OWN_PATH, RUN_NAME, RUNS, Entry, Kind, key
+from hbow.storage.schema import FORMAT, HASHES, OWN_PATH, RUN_NAME, RUNS, Entry, Kind, key
 from hbow.storage.store import Store
 
 # A run on another machine that has not written its record for this long counts as killed.
@@ -106,6 +106,9 @@ def prune(store: Store, keep: int | None, force: bool = False) -> int:
     filesystem, root = files.locate(store.url)
     for run in dropped:
         filesystem.rm_file(f"{root}/{RUNS}/{run.name}.json")
+    for name in store.names(HASHES) if dropped else ():
+        if OWN_PATH.fullmatch(f"{HASHES}/{name}"):
+            filesystem.rm_file(f"{root}/{HASHES}/{name}")
     unneeded = [holding for holding in holdings(store) if holding.entry not in needed]
     for holding in unneeded:
         for path in holding.paths:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import tempfile
 import uuid
@@ -21,15 +22,25 @@ os.environ.update(
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 from hbow.tasks.kernels import gpu_name  # noqa: E402
-from tests import pictures  # noqa: E402
+from tests import pictures, stand_in_cupy  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not gpu_name():
-        pytest.skip("needs a GPU and cupy")
+@pytest.fixture
+def stand_in():
+    """Puts a stand-in in cupy's place, and gives its counts."""
+    if not shutil.which("c++") and not os.environ.get("CI"):
+        pytest.skip("needs a C++ compiler")
+    with stand_in_cupy.installed() as counts:
+        yield counts
+
+
+@pytest.fixture(autouse=True)
+def card(request):
+    if request.node.get_closest_marker("gpu") and not gpu_name():
+        request.getfixturevalue("stand_in")
 
 
 @pytest.fixture

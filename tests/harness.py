@@ -11,8 +11,10 @@ from pathlib import Path
 
 import psutil
 
+from hbow.storage import files
 from hbow.storage.store import Store
 from hbow.tasks.data.samples import Reading, read_samples
+from hbow.tasks.kernels import CPU
 from hbow.tasks.report.overview import overview
 from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.evaluation import evaluate
@@ -26,15 +28,26 @@ BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parent.parent
 
 
-def new_run(store, config=None, threads=1, keep=False):
-    return Run(Store.open(str(store)), config or small_config(), Threads(threads), "test", keep)
+def new_run(store, config=None, threads=1, keep=False, device=CPU):
+    return Run(
+        Store.open(str(store)), config or small_config(), Threads(threads, device), "test", keep
+    )
 
 
 def measure(
-    data, store, out, config=None, per_class=None, trials=2, threads=1, keep=False, **reading
+    data,
+    store,
+    out,
+    config=None,
+    per_class=None,
+    trials=2,
+    threads=1,
+    keep=False,
+    device=CPU,
+    **reading,
 ):
     """What `hbow run` does; returns the results."""
-    run = new_run(store, config, threads, keep)
+    run = new_run(store, config, threads, keep, device)
 
     def stages():
         collection = collect(run, read_samples(str(data), Reading(**reading)))
@@ -114,3 +127,8 @@ def background(command, log, **options):
 def inspected(data, **reading):
     """What `hbow inspect --json` prints."""
     return overview(inspect(read_samples(str(data), Reading(**reading)), 1))
+
+
+def upload(folder, url):
+    for path in folder.glob("*/*"):
+        files.write(f"{url}/{path.relative_to(folder)}", path.read_bytes())

@@ -11,6 +11,7 @@ import s3fs
 from tests.harness import BIN, background, free_port, listening, wait_for
 
 ACCESS_KEY = "TESTACCESSKEY4711"
+GUEST_KEY = "TESTGUESTKEY0815"
 SECRET_KEY = "test-secret-0f9e8d7c6b5a"
 BUCKET = "hbow"
 
@@ -42,7 +43,16 @@ def seaweed_command(folder, host, port):
         "credentials": credentials,
         "actions": ["Admin", "Read", "Write", "List"],
     }
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    guest = {
+        "name": "guest",
+        "credentials": [{"accessKey": GUEST_KEY, "secretKey": SECRET_KEY}],
+        "actions": [
+            f"List:{BUCKET}",
+            f"Read:{BUCKET}/guarded/across/*",
+            f"Read:{BUCKET}/guarded/rings/*",
+        ],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity, guest]}))
     ports = folder / "ports.json"  # a restart needs the same ones
     if not ports.exists():
         names = ["master.port", "volume.port", "filer.port"]

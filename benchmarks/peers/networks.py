@@ -2,7 +2,7 @@
 
     python -m benchmarks.peers.networks SETS [CACHE]
 
-It downloads both networks, runs them in bfloat16, and writes its table into docs/presets.md.
+It downloads both networks, runs them on ONNX Runtime, and writes its table into docs/presets.md.
 CACHE keeps the features, so that the same command resumes.
 """
 
@@ -10,82 +10,28 @@ import os
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import torch
-from huggingface_hub import hf_hub_download
-from PIL import Image
-from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
-from torch import Tensor
-from torch.nn import functional as F
-from transformers import Dinov2Model
 
+from benchmarks.peers.frozen import Network, dinov2, resnet18, square
 from benchmarks.splits import collected, sets_in, table, trials
 from benchmarks.write_docs import replace
 from hbow.flows.experiments.fields import SIZES
-from hbow.tasks.descriptors.dinov2 import MEAN, SIDE, SPREAD
 from hbow.tasks.kernels.symmetry import VIEWS, viewed
-
-Network = Callable[[Tensor], Tensor]
-
-
-def resnet18() -> Network:
-    stored = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
-    weights = {name: own.bfloat16() for name, own in stored.items()}
-
-    def layer(x: Tensor, convolution: str, norm: str, stride: int) -> Tensor:
-        kernel = weights[f"{convolution}.weight"]
-        names = "running_mean", "running_var", "weight", "bias"
-        x = F.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
-        return F.batch_norm(x, *(weights[f"{norm}.{name}"] for name in names))
-
-    def features(x: Tensor) -> Tensor:
-        x = F.max_pool2d(layer(x, "conv1", "bn1", 2).relu(), 3, 2, 1)
-        for block in (f"layer{stage}.{number}" for stage in range(1, 5) for number in range(2)):
-            shrinks = f"{block}.downsample.0.weight" in weights
-            y = layer(x, f"{block}.conv1", f"{block}.bn1", 1 + shrinks).relu()
-            x = layer(x, f"{block}.downsample.0", f"{block}.downsample.1", 2) if shrinks else x
-            x = (x + layer(y, f"{block}.conv2", f"{block}.bn2", 1)).relu()
-        return x.mean(dim=(2, 3))
-
-    return features
-
-
-def dinov2() -> Network:
-    model = Dinov2Model.from_pretrained("facebook/dinov2-small", dtype=torch.bfloat16).eval()
-
-    def features(x: Tensor) -> Tensor:
-        tokens = model(x).last_hidden_state
-        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
-
-    return features
-
-
-def seen(network: Network, view: int, path: Path) -> np.ndarray:
-    square = Image.open(path).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
-    pixels = (viewed(np.asarray(square), view) / np.float32(255) - MEAN) / SPREAD
-    with torch.inference_mode():
-        return (
-            network(torch.from_numpy(pixels)[None].permute(0, 3, 1, 2).bfloat16())[0]
-            .float()
-            .numpy()
-        )
 
 
 def features_of(network: Network, view: int, paths: list[Path], kept: Path) -> np.ndarray:
     if not kept.exists():
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            np.save(kept, list(pool.map(partial(seen, network, view), paths)))
+            np.save(kept, list(pool.map(lambda p: network(viewed(square(p), view)), paths)))
     return np.load(kept)
 
 
@@ -98,8 +44,7 @@ def accuracy(
 
 
 def main(sets: Path, cache: Path) -> None:
-    torch.set_num_threads(1)
-    networks = {"ResNet-18": resnet18(), "DINOv2-small": dinov2()}
+    networks = {"ResNet-18": Network(resnet18()), "DINOv2-small": Network(dinov2())}
     collections = {data: collected(data, "fast")[1] for data in sets_in(sets)}
     rows: dict[str, dict[str, float]] = defaultdict(dict)
     for count, (name, network) in product((1, VIEWS), networks.items()):

@@ -42,30 +42,19 @@ def learn(**given: Any) -> None:
 
     with services(request.where) as scheduler:
         from hbow.flows.pipeline import categorise
-        from hbow.tasks.report.overview import chosen_views
 
         summary = categorise(request, scheduler)
     for warning in summary.warnings[summary.of_data :]:
         print(f"Warning: {plain(warning)}")
     if results := summary.results:
-        accuracy, trials = results["accuracy"], len(results["trials"])
-        print(f"Split: {results['protocol']['split']}")
-        if views := chosen_views(results):
-            print(views)
-        print(
-            f"Accuracy: {accuracy['mean']:.1%} ± {100 * accuracy['std']:.1f} "
-            f"(mean over classes, {trials} trial{'s' * (trials > 1)})"
-        )
-        if leaked := len(results["images"]["leaked"]):
-            sound = results["accuracy_without_leaks"]
-            print(f"Without the {leaked} leaked test pictures: {_share(sound and sound['mean'])}")
-        print(f"Report: {request.out}/report.html")
+        print_results(results, request.out)
     if facts := summary.training:
         print(f"Trained on {facts['images']} distinct images in {len(summary.classes)} classes")
         if "views" in facts:
             print(f"Views: {facts['views']}")
         if facts["folds"]:
             print(f"Cross-validated accuracy: {facts['accuracy']:.1%} (mean over classes)")
+            print(_interval(facts["interval"]), _worst(*facts["worst"]), sep="\n")
         else:
             print("No cross-validated accuracy: that needs a class with 2 images or groups or more")
         if facts["test"] is not None:
@@ -73,8 +62,41 @@ def learn(**given: Any) -> None:
         if "test_without_leaks" in facts:
             print(f"Without its leaked pictures: {_share(facts['test_without_leaks'])}")
         print(f"Model: {request.model}")
-    if count := len(summary.warnings):
+    print_warning_count(len(summary.warnings))
+
+
+def print_results(results: dict[str, Any], out: str | None) -> None:
+    from hbow.tasks.report.overview import chosen_views, worst_class
+
+    accuracy, trials = results["accuracy"], len(results["trials"])
+    print(f"Split: {plain(results['protocol']['split'])}")
+    if views := chosen_views(results):
+        print(views)
+    print(
+        f"Accuracy: {accuracy['mean']:.1%} ± {100 * accuracy['std']:.1f} "
+        f"(mean over classes, {trials} trial{'s' * (trials > 1)})"
+    )
+    print(f"{_interval(results['interval'])}; ± is only the spread between trials")
+    print(_worst(*worst_class(results)))
+    if leaked := len(results["images"]["leaked"]):
+        sound = results["accuracy_without_leaks"]
+        print(f"Without the {leaked} leaked test pictures: {_share(sound and sound['mean'])}")
+    print(f"Report: {out}/report.html")
+
+
+def print_warning_count(count: int) -> None:
+    if count:
         print(f"Mind the {'warning' if count == 1 else f'{count} warnings'} above.")
+
+
+def _interval(ends: list[float]) -> str:
+    return "95% interval: {:.1%} to {:.1%}".format(*ends)
+
+
+def _worst(name: str, recall: float) -> str:
+    if recall == 1:
+        return "No class had a mistake"
+    return f"Worst class: {plain(name)}, with {recall:.1%} of its pictures right"
 
 
 def _share(accuracy: float | None) -> str:

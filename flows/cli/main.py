@@ -18,6 +18,7 @@ from hbow.tasks.errors import HbowError, InputError
 
 COMMANDS = (
     *("demo", "inspect", "run", "train", "serve", "predict", "explain"),
+    *("evaluate", "sort", "compare"),
     *("presets", "ui", "store", "fetch", "reproduce"),
 )
 INTERRUPTED = 130

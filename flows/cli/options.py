@@ -91,6 +91,23 @@ class Share(click.FloatRange):
         return float(share)
 
 
+doubts = together(
+    click.option(
+        "--threshold",
+        type=Share(),
+        default=0.0,
+        metavar="P",
+        help="Answer 'unknown' when the best probability is below P.",
+    ),
+    click.option(
+        "--reject",
+        type=Share(),
+        metavar="RATE",
+        help="Answer 'unknown' for strangers, at the cost of this share of known pictures.",
+    ),
+)
+
+
 def take_reading(given: dict[str, Any]) -> dict[str, Any]:
     """Remove the options of `reading` from a command's, and return those that were given."""
     from hbow.flows.request import checked_location

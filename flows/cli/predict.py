@@ -18,13 +18,7 @@ from hbow.tasks.errors import InputError
 @click.argument("model")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--top-k", type=options.COUNT, default=3, metavar="K", help="Classes to list [3].")
-@click.option(
-    "--threshold",
-    type=options.Share(),
-    default=0.0,
-    metavar="P",
-    help="Answer 'unknown' when the best probability is below P.",
-)
+@options.doubts
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 @click.option("--csv", "csv_file", metavar="FILE", help="Also write a table to this file.")
 @options.where
@@ -33,6 +27,7 @@ def predict(
     paths: tuple[str, ...],
     top_k: int,
     threshold: float,
+    reject: float | None,
     as_json: bool,
     csv_file: str | None,
     **given: Any,
@@ -41,6 +36,7 @@ def predict(
 
     It runs on the CPU, in this process unless --scheduler is given.
     """
+    from hbow.flows.cli.judging import judge_all
     from hbow.flows.request import Where, check_writable, checked_location
     from hbow.tasks.data.own_files import check_replaceable
     from hbow.tasks.report.spreadsheet import csv_table
@@ -55,20 +51,26 @@ def predict(
     if csv_file:
         check_replaceable(csv_file, "--csv", "table")
     trained = prediction.load_model(model)
+    (policy := prediction.Policy(threshold, reject or 0)).check(trained)
+    if as_json and (problem := trained.lacks_familiarity()):
+        print(f"Note: {problem}", file=sys.stderr)
+    # Programs read the table and the lines by position, so those grow only if asked to.
+    more = ["familiarity"] * (reject is not None and bool(trained.familiarity))
     top_k, counts = min(top_k, len(trained.classes)), Counter[str]()
     with ExitStack() as stack:
         table = None
         if csv_file:
             table = stack.enter_context(csv_table(csv_file))
             ranks = [f"{name}_{k}" for k in range(1, top_k + 1) for name in ("label", "score")]
-            table(["path", "label", *ranks, "error"])
+            table(["path", "label", *ranks, "error", *more])
 
-        def emit(answer: prediction.Answer) -> None:
+        def emit(request: prediction.Request, verdict: prediction.Verdict | str) -> None:
+            answer = prediction.answer(trained, request[0], verdict, top_k, policy)
             counts["failed" if "error" in answer else "named"] += 1
             if "warning" in answer:
                 print(plain(f"Warning: {answer['path']}: {answer['warning']}"), file=sys.stderr)
             try:
-                print(json.dumps(answer) if as_json else _line(answer), flush=True)
+                print(json.dumps(answer) if as_json else _line(answer, more), flush=True)
             except BrokenPipeError:  # as after `head`; the table is still wanted whole
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                 if not table:
@@ -76,29 +78,18 @@ def predict(
             if table:
                 top = [cell for each in answer.get("top", []) for cell in each.values()]
                 row = [answer["path"], answer.get("label"), *(top or [None] * 2 * top_k)]
-                table([*row, answer.get("error")])
+                table([*row, answer.get("error"), *map(answer.get, more)])
 
-        requests = prediction.requests(paths)
-        if where.scheduler:
-            from hbow.flows.runtime.services import services
-
-            with services(where.model_copy(update={"device": "cpu"})) as scheduler:
-                from hbow.flows.predict import Batch, predict_on_cluster
-
-                batch = Batch(trained, requests, top_k, threshold, emit)
-                predict_on_cluster(batch, where.store, scheduler)
-        else:
-            threads = where.workers or min(os.cpu_count() or 1, 8)
-            for answer in prediction.answers(trained, requests, top_k, threshold, threads):
-                emit(answer)
+        judge_all(trained, prediction.requests(paths), where, emit)
     if not counts["named"]:
         raise InputError("No readable image was given; the lines above say why.")
     if counts["failed"]:
         print(f"{counts['failed']} of {counts.total()} files could not be read", file=sys.stderr)
 
 
-def _line(answer: dict[str, Any]) -> str:
+def _line(answer: dict[str, Any], more: list[str]) -> str:
     if "error" in answer:
         return f"{plain(answer['path'])}\terror: {plain(answer['error'])}"
     top = ", ".join(f"{each['label']} {each['score']:.1%}" for each in answer["top"])
-    return "\t".join(map(plain, (answer["path"], answer["label"], top)))
+    rest = (f"{name} {answer[name]:.3f}" for name in more)
+    return "\t".join(map(plain, (answer["path"], answer["label"], top, *rest)))

@@ -17,9 +17,9 @@ def publish_results(outcome: Outcome) -> None:
         f"# {accuracy['mean']:.1%} ± {100 * accuracy['std']:.1f}",
         f"Mean class-wise accuracy over {len(results['classes'])} classes; {protocol['split']}.",
         "",
-        "| Trial | Class-wise | Overall | Top five |\n|---|---|---|---|",
+        "| Trial | Class-wise | Overall |\n|---|---|---|",
         *(
-            f"| {i} | {trial['accuracy']:.1%} | {trial['overall']:.1%} | {trial['top5']:.1%} |"
+            f"| {i} | {trial['accuracy']:.1%} | {trial['overall']:.1%} |"
             for i, trial in enumerate(results["trials"])
         ),
     ]

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import uuid
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
@@ -10,37 +11,84 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
+from dask.utils import format_time, parse_timedelta
 from distributed import Client, LocalCluster
+from distributed.versions import VersionMismatchWarning
+from prefect.context import SettingsContext, get_settings_context
 
-from hbow.flows.request import DeviceChoice, Where
-from hbow.flows.runtime.prefect_server import drain, unreachable
+from hbow.flows.request import Where
+from hbow.flows.runtime.prefect_server import drain, unusable
+from hbow.flows.runtime.progress import say
 from hbow.flows.runtime.worker_start import begin_importing
 from hbow.storage import files
 from hbow.tasks.errors import InputError
-from hbow.tasks.kernels import CPU, GPU, Device, gpu_name
+from hbow.tasks.kernels import gpu
 
 GPU_RESOURCE = "GPU"
-WORKER_WAIT_SECONDS = 60
+START_SECONDS = 180
+NO_WORKERS, PATIENCE = "distributed.scheduler.no-workers-timeout", "10 minutes"
+NO_WORKERS_VARIABLE = "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT"
+LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 MOST_DEFAULT_WORKERS = 8  # each costs start-up time and up to a gigabyte
 
 
 @contextmanager
 def connect(where: Where) -> Iterator[Client]:
     with ExitStack() as stack:
+        # Weights travel as tasks, so that dask can send them again when a worker dies.
+        stack.enter_context(dask.config.set({LARGE_GRAPH: "1 GB"}))
         address = where.scheduler or stack.enter_context(_local_cluster(where)).scheduler_address
         try:
-            client = stack.enter_context(Client(address, timeout=10))
+            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+                client = stack.enter_context(Client(address, timeout=10))
         except (OSError, ValueError):
             raise InputError(
                 f"No dask scheduler answers at {address}; start one, or leave out --scheduler."
             ) from None
-        try:
-            client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
-        except TimeoutError:
-            raise InputError(f"The scheduler at {address} has no workers; start some.") from None
+        if where.scheduler:
+            _wait_for_a_worker(client, where.device == "gpu")
         yield client
         if not where.scheduler:
             client.run(asyncio.to_thread, drain, on_error="ignore")
+
+
+def patience() -> float:
+    """Seconds to wait while there is no worker."""
+    return float(parse_timedelta(dask.config.get(NO_WORKERS, None) or PATIENCE))
+
+
+def _wait_for_a_worker(client: Client, with_gpu: bool) -> None:
+    check_versions(client)
+    if client.nthreads():
+        return
+    say(f"The scheduler has no workers yet; waiting up to {format_time(patience())} for one…")
+    # An adaptive cluster starts workers only for waiting tasks.
+    bait = client.submit(int, pure=False, resources={GPU_RESOURCE: 1} if with_gpu else None)
+    try:
+        client.wait_for_workers(1, timeout=patience())
+    except TimeoutError:
+        raise InputError(
+            f"The scheduler at {client.scheduler.address} has no workers; start some, or wait "
+            f"longer with {NO_WORKERS_VARIABLE}=1h."
+        ) from None
+    finally:
+        bait.cancel()
+    check_versions(client)
+
+
+def check_versions(client: Client) -> None:
+    """Before any function is sent: one from another Python can kill the process that loads it."""
+    found: Any = client.get_versions()
+    workers = {f"worker {name}": facts for name, facts in found["workers"].items()}
+    for name, facts in {"scheduler": found["scheduler"], **workers}.items():
+        theirs, ours = (
+            own.get("packages", found["client"]["packages"])["python"].split(".")[:2]
+            for own in (facts, found["client"])
+        )
+        if theirs != ours:
+            raise InputError(
+                f"The {name} runs Python {'.'.join(theirs)}; use {'.'.join(ours)} there, as here."
+            )
 
 
 def workers(client: Client, with_gpu: bool) -> list[str]:
@@ -52,37 +100,15 @@ def workers(client: Client, with_gpu: bool) -> list[str]:
     ]
 
 
-def choose_device(client: Client, choice: DeviceChoice) -> tuple[Device, str]:
-    """The device and its name. Asking first matters: dask would wait for a GPU for ever."""
-    advertised = workers(client, with_gpu=True)
-    if choice == "cpu" or (choice == "auto" and not advertised):
-        return CPU, "cpu"
-    if not advertised:
-        raise InputError(
-            "--device gpu was given, but no worker has a GPU; start one with "
-            "`dask worker --resources GPU=1`, or use --device cpu."
-        )
-    names = client.run(_gpu_name, workers=advertised)
-    if lacking := [worker for worker, name in names.items() if not name]:
-        raise InputError(
-            f"The worker {lacking[0]} advertises a GPU, but cupy finds none there; install the "
-            "`gpu` or `gpu13` extra on it, or use --device cpu."
-        )
-    return GPU, f"gpu ({', '.join(sorted(set(names.values())))})"
-
-
-def _gpu_name() -> str | None:
-    """A worker imports this package first, and so sets its variables before cupy reads them."""
-    return gpu_name()
-
-
-def check_workers(client: Client, api_url: str, store: str, samples: Mapping[str, str]) -> None:
+def check_workers(client: Client, store: str, samples: Mapping[str, str]) -> None:
     """That all workers run this hbow and reach Prefect, the store and each folder's sample file."""
     probe = f"{store}/probe-{uuid.uuid4().hex}"
     files.write(probe, b"probe")
     try:
         wanted = {f"the store {store}": probe, **samples}
-        found = client.run(_problem, version("hbow"), api_url, wanted, on_error="return")
+        found = client.run(
+            _problem, version("hbow"), get_settings_context(), wanted, on_error="return"
+        )
     except (ImportError, RuntimeError) as error:
         found = {"": error}
     finally:
@@ -95,7 +121,9 @@ def check_workers(client: Client, api_url: str, store: str, samples: Mapping[str
             raise InputError(f"The worker {worker} {problem}.".replace("  ", " "))
 
 
-def _problem(client_version: str, api_url: str, wanted: Mapping[str, str]) -> str | None:
+def _problem(
+    client_version: str, settings: SettingsContext, wanted: Mapping[str, str]
+) -> str | None:
     if version("hbow") != client_version:
         return f"has hbow {version('hbow')}; install {client_version} there, as here"
     for name, url in wanted.items():
@@ -106,8 +134,10 @@ def _problem(client_version: str, api_url: str, wanted: Mapping[str, str]) -> st
             if files.is_url(url):
                 return f"cannot reach {name} ({error}); give it the same AWS_* variables as here"
             return f"cannot see {name}; put it on S3, or mount it at the same path on every worker"
-    if unreachable(api_url):
-        return "cannot reach the Prefect server; set PREFECT_API_URL to one that workers can reach"
+    with settings.model_copy():  # those of the client, which each task brings along
+        if problem := unusable():
+            cause, fix = problem.partition(";")[0], "set PREFECT_API_URL to one that it can reach"
+            return f"cannot reach the Prefect server, which {cause}; {fix}"
     return None
 
 
@@ -115,7 +145,7 @@ def _problem(client_version: str, api_url: str, wanted: Mapping[str, str]) -> st
 def _local_cluster(where: Where) -> Iterator[Any]:
     begin_importing()
     settings = {
-        "distributed.scheduler.no-workers-timeout": "5 minutes",
+        NO_WORKERS: patience(),
         # Diagnostics for a dashboard that is not served, which take a twentieth of a core.
         "distributed.worker.profile.enabled": False,
         "distributed.admin.tick.interval": "1 s",
@@ -137,9 +167,9 @@ def _local_cluster(where: Where) -> Iterator[Any]:
     ):
         count = where.workers or min(CPU_COUNT, MOST_DEFAULT_WORKERS)
         cluster.scale(count)
-        if where.device != "cpu" and gpu_name():
+        for number in range(len(gpu.cards()) if where.device != "cpu" else 0):
             options = {**cluster.new_spec["options"], "resources": {GPU_RESOURCE: 1}}
-            cluster.worker_spec["gpu"] = {**cluster.new_spec, "options": options}
+            cluster.worker_spec[f"gpu{number}"] = {**cluster.new_spec, "options": options}
             cluster.scale(count := count + 1)
-        cluster.wait_for_workers(count, timeout=3 * WORKER_WAIT_SECONDS)
+        cluster.wait_for_workers(count, timeout=START_SECONDS)
         yield cluster

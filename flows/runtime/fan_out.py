@@ -1,11 +1,11 @@
 """Jobs as Prefect tasks on dask workers."""
 
-import ctypes
 import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -16,24 +16,21 @@ from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
 
 from hbow.flows.request import DeviceChoice
-from hbow.flows.runtime import cluster
+from hbow.flows.runtime import cards, cluster
 from hbow.flows.runtime.batches import batches
+from hbow.flows.runtime.passes import OnWorkers
 from hbow.flows.runtime.progress import progress_bar
+from hbow.flows.runtime.tasks import as_done, on_worker
 from hbow.storage.errors import DamagedError
 from hbow.tasks.errors import HbowError
 from hbow.tasks.kernels import Device
-from hbow.tasks.process import one_blas_thread
-from hbow.tasks.stages.run import Job
-
-PLACEMENT_SECONDS = 2  # between looks at which workers there are
+from hbow.tasks.stages.run import Job, Placement
 
 
 # The store is the cache.
 @task(task_run_name="{job.name}", cache_policy=NO_CACHE, persist_result=False)
-def work(job: Job) -> Any:
-    _keep_freed_memory()
-    with one_blas_thread():
-        return job.work()
+def work(job: Job) -> tuple[Any, float]:
+    return on_worker(job.work)
 
 
 class _Task(Job):
@@ -50,14 +47,6 @@ def _in_turn(jobs: Mapping[int, Job], topic: str) -> dict[int, Any]:
     return results
 
 
-def _keep_freed_memory() -> None:
-    """dask has malloc give back every freed array, and the page faults double a stage's time."""
-    trim_threshold, mmap_threshold = -1, -3
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(trim_threshold, 2**26)
-        mallopt(mmap_threshold, 2**24)
-
-
 @dataclass
 class FanOut:
     client: Client
@@ -65,12 +54,15 @@ class FanOut:
     device: Device
     device_name: str
     local: bool = False  # its workers are alike and stay, so work can be dealt out in advance
+    task_seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def count(self) -> int:
         return len(cluster.workers(self.client, with_gpu=False))
 
-    def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
+    def map(self, stage: str, jobs: Sequence[Job], on_device: Placement) -> list[Any]:
+        if not self.local:
+            cluster.check_versions(self.client)  # of any worker that has joined
         get_run_logger().info("%s: %d to compute", stage, len(jobs))
         results: dict[int, Any] = {}
         with progress_bar(stage, len(jobs)) as advance, self._news(advance) as (topic, tell):
@@ -103,33 +95,39 @@ class FanOut:
         yield topic, tell
         self.client.unsubscribe_topic(topic)
 
-    def _batches(self, jobs: Mapping[int, Job], on_device: bool) -> list[dict[int, Job]]:
-        if not self.local:
-            return [{number: job} for number, job in jobs.items()]
-        return batches(jobs, 1 if on_device and self.device.accelerator else max(self.count, 1))
+    @contextmanager
+    def holding(self, stage: str, makers: Sequence[Callable[[], Any]]) -> Iterator[OnWorkers]:
+        get_run_logger().info("%s: passes over %d shares", stage, len(makers))
+        places = self._placement(False).get("workers") or list(self.client.nthreads())
+        with progress_bar(f"{stage} passes", None) as advance, _deaths_named(stage):
+            held = OnWorkers(self.client, makers, places, self.task_seconds[stage], advance)
+            try:
+                yield held
+            finally:
+                self.client.cancel(held.futures)
 
-    def _while_placed(self, stage: str, jobs: Sequence[Job], on_device: bool) -> Iterator[Any]:
+    def _batches(self, jobs: Mapping[int, Job], on_device: Placement) -> list[dict[int, Job]]:
+        """Beside a GPU, each worker takes the next job as it comes free, whatever its speed."""
+        if not self.local or (on_device and self.device.accelerator):
+            return [{number: job} for number, job in jobs.items()]
+        return batches(jobs, max(self.count, 1))
+
+    def _while_placed(self, stage: str, jobs: Sequence[Job], on_device: Placement) -> Iterator[Any]:
         """Results as they come. Ends early if the jobs now belong on other workers."""
         stage_task, placement = work.with_options(name=stage), self._placement(on_device)
         stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
         with dask.annotate(**placement):
             futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
-        waiting, woken = {future.wrapped_future: future for future in futures}, threading.Event()
+        waiting = {future.wrapped_future: future for future in futures}
         try:
-            for wrapped in waiting:
-                wrapped.add_done_callback(lambda _: woken.set())
-            while waiting:
-                quiet = not woken.wait(PLACEMENT_SECONDS)
-                woken.clear()
-                for done in [wrapped for wrapped in waiting if wrapped.done()]:
-                    yield waiting.pop(done).result()
-                if quiet and "workers" in placement and placement != self._placement(on_device):
-                    return
-        except KilledWorker:
-            raise HbowError(
-                f"Workers keep dying in the stage '{stage}', most likely for lack of memory; "
-                "use fewer --workers or --set shard_images=128."
-            ) from None
+            with _deaths_named(stage):
+                for done in as_done(self.client, list(waiting), "resources" in placement):
+                    if done:
+                        result, seconds = waiting.pop(done).result()
+                        self.task_seconds[stage].append(seconds)
+                        yield result
+                    elif "workers" in placement and placement != self._placement(on_device):
+                        return
         except DamagedError:
             for future in futures:  # what they finish is kept for the next attempt
                 future.wait()
@@ -137,15 +135,26 @@ class FanOut:
         finally:
             self.client.cancel(list(waiting))
 
-    def _placement(self, on_device: bool) -> dict[str, Any]:
+    def _placement(self, on_device: Placement) -> dict[str, Any]:
         """dask cannot ask for the lack of a resource, so other work names its workers."""
         if on_device and self.device.accelerator:
-            return {"resources": {cluster.GPU_RESOURCE: 1}}
+            return {} if on_device == "either" else {"resources": {cluster.GPU_RESOURCE: 1}}
         others = cluster.workers(self.client, with_gpu=False)
         return {"workers": others} if others and cluster.workers(self.client, with_gpu=True) else {}
 
 
 @contextmanager
+def _deaths_named(stage: str) -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker:
+        raise HbowError(
+            f"Workers keep dying in the stage '{stage}', most likely for lack of memory; "
+            "use fewer --workers or --set shard_images=128."
+        ) from None
+
+
+@contextmanager
 def fan_out(address: str, choice: DeviceChoice, local: bool = False) -> Iterator[FanOut]:
     with DaskTaskRunner(address=address) as runner:
-        yield FanOut(runner.client, runner, *cluster.choose_device(runner.client, choice), local)
+        yield FanOut(runner.client, runner, *cards.choose_device(runner.client, choice), local)

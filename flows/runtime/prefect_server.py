@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import locket
+from prefect import get_client
 from prefect.settings import (
     PREFECT_API_URL,
     get_current_settings,
@@ -45,11 +46,8 @@ def prefect_server(ui_port: int | None = None) -> Iterator[Server]:
     settings = get_current_settings()
     if url := settings.api.url:
         server = Server(url, lambda: None)
-        if problem := unreachable(url):
-            raise InputError(
-                f"The Prefect server at {server.address} does not answer ({problem}); start it, "
-                "or unset PREFECT_API_URL."
-            )
+        if problem := unusable():
+            raise InputError(f"The Prefect server at {server.address} {problem}.")
         yield server
         return
 
@@ -69,15 +67,31 @@ def prefect_server(ui_port: int | None = None) -> Iterator[Server]:
             yield Server(url, wait)
 
 
-def unreachable(api_url: str, timeout: float = 10) -> str | None:
-    """Why the server does not answer; None if it does."""
-    verify = not get_current_settings().api.tls_insecure_skip_verify
-    local = urlsplit(api_url).hostname == "127.0.0.1"
+def unusable() -> str | None:
+    """What is wrong with the configured server, and the fix; None if nothing is.
+
+    Prefect's own client asks, so its certificates and its password count as they will in a run.
+    """
     try:
-        httpx.get(f"{api_url}/health", timeout=timeout, verify=verify, trust_env=not local)
+        get_client(sync_client=True, httpx_settings={"timeout": 10}).hello()
+    except httpx.HTTPStatusError as error:
+        if (status := error.response.status_code) in (401, 403):
+            return "refuses the password; set PREFECT_API_AUTH_STRING to its user:password"
+        return f"answers with the status {status}; check that PREFECT_API_URL ends in /api"
     except httpx.HTTPError as error:
-        return str(error) or type(error).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return "has a certificate that is not trusted; give its CA in PREFECT_API_SSL_CERT_FILE"
+        cause = str(error) or type(error).__name__
+        return f"does not answer ({cause}); start it, or unset PREFECT_API_URL"
+    except OSError as error:
+        return f"cannot be called ({error}); check PREFECT_API_SSL_CERT_FILE"
     return None
+
+
+def _is_up(api_url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return bool(httpx.get(f"{api_url}/health", timeout=10, verify=False, trust_env=False))
+    return False
 
 
 def drain() -> None:
@@ -129,7 +143,7 @@ def _launch(ui_port: int | None, log: IO[bytes]) -> tuple["subprocess.Popen[byte
 
 def _wait_until_up(process: "subprocess.Popen[bytes]", url: str, log: IO[bytes]) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while unreachable(url):
+    while not _is_up(url):
         if process.poll() is not None or time.monotonic() > deadline:
             log.seek(0)
             last = log.read().decode(errors="replace").strip().splitlines()[-3:]

@@ -1,7 +1,5 @@
 """The mistakes that can be named before any server starts."""
 
-import os
-
 from hbow.flows.request import Request, check_writable
 from hbow.storage import files
 from hbow.storage.store import Store
@@ -24,27 +22,28 @@ def check(request: Request) -> None:
                 transferred(config, prefix, depth)
     listing = request.listing()
     check_split(listing, None if request.at_most else request.train_per_class)
-    check_writable(request.out, "--out", folder=True)
+    if request.out:
+        check_results_folder(request.out, listing)
     check_writable(request.model, "--model", folder=False)
     check_writable(request.where.store, "--store", folder=True)
-    for name in RESULTS if request.out else ():
-        check_replaceable(f"{request.out}/{name}", "--out", name)
     if request.model:
         check_replaceable(request.model, "--model", "model")
     _check_apart(listing, "--store", request.where.store)
-    if request.out and _real(request.out) != _real(listing.data):
-        _check_apart(listing, "--out", request.out)
     Store.open(request.where.store)
+
+
+def check_results_folder(out: str, listing: Listing) -> None:
+    check_writable(out, "--out", folder=True)
+    for name in RESULTS:
+        check_replaceable(f"{out}/{name}", "--out", name)
+    if files.real(out) != files.real(listing.data):
+        _check_apart(listing, "--out", out)
 
 
 def _check_apart(listing: Listing, option: str, folder: str) -> None:
     """It may lie in the data, but not be the data or one of its folders of pictures."""
-    inside, data = f"{_real(folder)}/", _real(listing.data)
+    inside, data = f"{files.real(folder)}/", files.real(listing.data)
     if inside.startswith(f"{data}/") and any(
         f"{data}/{sample.path}".startswith(inside) for sample in listing.samples
     ):
         raise InputError(f"{option} cannot be {folder}, as that holds the pictures; give another.")
-
-
-def _real(location: str) -> str:
-    return location if files.is_url(location) else os.path.realpath(location)

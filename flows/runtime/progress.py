@@ -20,9 +20,8 @@ def progress_bar(title: str, total: int | None) -> Iterator[Callable[[int], None
     if not console.is_terminal:
         start, steps = time.perf_counter(), list[int]()
         yield steps.append
-        say(
-            f"{title:<14} {sum(steps)}/{total or sum(steps)} in {time.perf_counter() - start:.1f} s"
-        )
+        done = f"{sum(steps)}/{total}" if total else sum(steps)
+        say(f"{title:<14} {done} in {time.perf_counter() - start:.1f} s")
         return
     name = TextColumn("{task.description:<14}", markup=False)
     columns = name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()

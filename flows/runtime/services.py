@@ -19,10 +19,11 @@ def services(where: Where) -> Iterator[str]:
 
     with prefect_server() as server:
         from hbow.flows import pipeline  # noqa: F401  # seconds that the server needs anyway
-        from hbow.flows.runtime import cluster
+        from hbow.flows.runtime import cards, cluster
 
         set_numba_up()  # for the report, while the workers are still importing
         with cluster.connect(where) as client:
-            cluster.choose_device(client, where.device)
+            if where.device == "gpu":
+                cards.choose_device(client, where.device)
             server.wait()
             yield client.scheduler.address

@@ -9,7 +9,8 @@ from hbow.tasks import pooling
 from hbow.tasks.config.settings import Layer, Pooling
 from hbow.tasks.descriptors.descriptor import Vectors
 from hbow.tasks.kernels import CPU, Array, Device, symmetry
-from hbow.tasks.rbm.neighbourhood import aggregate, shape_above
+from hbow.tasks.kernels.grids import Grids
+from hbow.tasks.rbm.neighbourhood import aggregate, shapes_above
 from hbow.tasks.rbm.rbm import Rbm
 
 Arrays = dict[str, np.ndarray]  # what one layer has learned, by name
@@ -81,19 +82,17 @@ class Coder(ABC):
 
     def rows(self, grids: Sequence[Array]) -> Array:
         """(positions, inputs): what the layer reads at each position above these grids."""
-        rows = [aggregate(grid, self.layer).reshape(-1, self.inputs) for grid in grids]
-        return rows[0] if len(rows) == 1 else self.device.xp.concatenate(rows)
+        return aggregate(Grids.of(grids, self.device.xp), self.layer)
 
     def max_into(self, pooled: Array, cells: Array, inputs: Array, competition: bool) -> None:
         """Raise pooled[cells[i]] to the code of inputs[i], of unit length with `competition`."""
         codes = self.codes(inputs)
         self.device.max_into(pooled, cells, self.device.unit_rows(codes) if competition else codes)
 
-    def pool(self, grids: Sequence[Array], settings: Pooling) -> Array:
+    def pool(self, grids: Grids, settings: Pooling) -> Array:
         """(pictures, cells × length): the largest code among the positions of each cell."""
         xp, side = self.device.xp, pooling.finest_side(settings)
-        own = (pooling.finest_cells(*shape_above(grid, self.layer), side) for grid in grids)
-        cells = xp.asarray(np.concatenate([i * side**2 + each for i, each in enumerate(own)]))
+        cells = xp.asarray(pooling.cells_of(shapes_above(grids.shapes, self.layer), side))
         finest = xp.zeros((len(grids) * side**2, self.length), np.float32)
         for block in self.blocks(self.rows(grids)):
             self.max_into(finest, cells[: len(block)], block, settings.competition)
@@ -134,7 +133,7 @@ class Uncoded(Coder):
     def codes(self, inputs: Array) -> Array:
         return inputs - np.float32(self.below.zero)
 
-    def pool(self, grids: Sequence[Array], settings: Pooling) -> Array:
+    def pool(self, grids: Grids, settings: Pooling) -> Array:
         side, windows = pooling.finest_side(settings), pooling.windows(settings)
         cells = (pooling.finest_cells(*grid.shape[:2], side) for grid in grids)
         sums = (

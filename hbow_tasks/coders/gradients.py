@@ -6,7 +6,6 @@ code is shortened, and summed over a region, without ever being written out.
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,9 +17,10 @@ from hbow.tasks.config.settings import Layer, Pooling
 from hbow.tasks.descriptors.descriptor import Vectors, every_code, numbered, unpacked
 from hbow.tasks.kernels import CPU, Array, Device
 from hbow.tasks.kernels.device import Factors
+from hbow.tasks.kernels.grids import Grids, boxes
 from hbow.tasks.kernels.symmetry import over_views
 from hbow.tasks.rbm import rbm, training
-from hbow.tasks.rbm.neighbourhood import shape_above
+from hbow.tasks.rbm.neighbourhood import shape_above, shapes_above
 from hbow.tasks.rbm.rbm import Rbm
 
 BASIS_SAMPLES = 20_000
@@ -81,20 +81,20 @@ class Gradients(Coder):
 
     @abstractmethod
     def normalised(self, sums: Array, counts: Array) -> Array:
-        """Pooled codes from (cells, length) sums over (cells, 1) positions."""
+        """Pooled codes from (..., length) sums over (..., 1) positions."""
 
     def codes(self, inputs: Array) -> Array:
         terms = self.factors(inputs * np.float32(self.below.unit))
         hidden, visible = (self.device.xp.stack(side, axis=1) for side in zip(*terms, strict=True))
         return (hidden.transpose(0, 2, 1) @ visible).reshape(len(inputs), -1)
 
-    def _plane_factors(self, grid: Array) -> list[Factors]:
-        """For each plane, the factors of the code at every position above the grid."""
+    def _plane_factors(self, grids: Grids) -> list[Factors]:
+        """For each plane, the factors of the code at every position above the grids."""
         xp, unit = self.device.xp, np.float32(self.below.unit)
         if self.below.binary:
-            planes = [unpacked(p, self.inputs) for p in np.split(grid, self.below.planes, axis=2)]
+            planes = [unpacked(p, self.inputs) for p in np.hsplit(grids.values, self.below.planes)]
         else:
-            planes = [self.rows([grid])]
+            planes = [self.rows(grids)]
         found = []
         for rows in planes:
             count = -(-len(rows) // self.device.rows_at_once(6 * self.inputs))
@@ -103,26 +103,24 @@ class Gradients(Coder):
             found.append([(xp.concatenate(h), xp.concatenate(v)) for h, v in joined])
         return found
 
-    def box_sums(self, grid: Array, boxes: np.ndarray) -> Array:
-        """(boxes, length): the sum of the codes in each (top, left, bottom, right) of positions."""
-        columns = shape_above(grid, self.layer)[1]
-        sums = [self.device.box_sums(terms, columns, boxes) for terms in self._plane_factors(grid)]
+    def box_sums(self, grids: Grids, corners: np.ndarray) -> Array:
+        """(pictures × n, length): the sum of the codes in (pictures, n, 4) boxes of positions."""
+        listed = boxes(shapes_above(grids.shapes, self.layer), corners)
+        sums = [self.device.box_sums(terms, listed) for terms in self._plane_factors(grids)]
         return sums[0] if len(sums) == 1 else np.hstack(sums)
 
-    def pool(self, grids: Sequence[Array], settings: Pooling) -> Array:
-        xp, side, pooled = self.device.xp, pooling.finest_side(settings), []
-        windows = xp.asarray(pooling.windows(settings))
-        for grid in grids:
-            boxes = pooling.finest_boxes(*shape_above(grid, self.layer), side)
-            sums, counts = self.box_sums(grid, boxes), xp.asarray(_sizes(boxes))
-            pooled.append(self.normalised(windows @ sums, windows @ counts).ravel())
-        return xp.stack(pooled)
+    def pool(self, grids: Grids, settings: Pooling) -> Array:
+        xp, side = self.device.xp, pooling.finest_side(settings)
+        shapes, windows = shapes_above(grids.shapes, self.layer).tolist(), pooling.windows(settings)
+        corners = np.array([pooling.finest_boxes(*shape, side) for shape in shapes])
+        sums = xp.asarray(windows) @ self.box_sums(grids, corners).reshape(len(grids), side**2, -1)
+        return self.normalised(sums, xp.asarray(windows @ _sizes(corners))).reshape(len(grids), -1)
 
     def attribute(
         self, grid: np.ndarray, windows: np.ndarray, amounts: np.ndarray, settings: Pooling
     ) -> np.ndarray:
         """Each position gets its share of each sum."""
-        planes, totals = self._plane_factors(grid), np.zeros(windows.shape[1])
+        planes, totals = self._plane_factors(Grids.of([grid])), np.zeros(windows.shape[1])
         for factors, by_window in zip(planes, np.hsplit(amounts, len(planes)), strict=True):
             terms = [(hidden.astype(float), visible.astype(float)) for hidden, visible in factors]
             for window, own in zip(windows, by_window, strict=True):
@@ -192,18 +190,24 @@ class CdVectors(Gradients):
         """(2 ** bits, one plane's length): the CD vector of every binary code."""
         return self.codes(every_code(self.inputs))
 
-    def box_sums(self, grid: Array, boxes: np.ndarray) -> Array:
+    def box_sums(self, grids: Grids, corners: np.ndarray) -> Array:
         short = self.below.binary and self.inputs <= MOST_TABLE_BITS
         if not short or 2**self.inputs * math.prod(self.kept) > MOST_TABLE_NUMBERS:
-            return super().box_sums(grid, boxes)
-        planes = np.moveaxis(numbered(grid, self.inputs), 2, 0)
-        return np.hstack([cd_table.box_sums(codes, self.table, boxes) for codes in planes])
+            return super().box_sums(grids, corners)
+        planes = (np.moveaxis(numbered(grid, self.inputs), 2, 0) for grid in grids)
+        pairs = zip(planes, corners, strict=True)
+        return np.block(
+            [[cd_table.box_sums(p, self.table, own) for p in codes] for codes, own in pairs]
+        )
 
     def region_means(self, grid: Array, regions: np.ndarray) -> np.ndarray:
         """Eq. 14 and 15: (regions, length + 4) float16, each row ending in its region's box."""
         scaled = regions * (shape_above(grid, self.layer) * 2)
-        boxes = np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:] - 1e-4)]).astype(int)
-        means = self.device.to_host(self.box_sums(grid, boxes)) / np.maximum(_sizes(boxes), 1)
+        corners = np.hstack([np.floor(scaled[:, :2]), np.ceil(scaled[:, 2:] - 1e-4)]).astype(int)
+        sums = self.box_sums(
+            Grids(grid.reshape(-1, grid.shape[2]), np.array([grid.shape[:2]])), corners[None]
+        )
+        means = self.device.to_host(sums) / np.maximum(_sizes(corners), 1)
         return np.hstack([means, regions]).astype(np.float16)
 
 
@@ -224,5 +228,5 @@ def _principal(
     return np.ascontiguousarray(directions[:, -count:] * gains, np.float32)
 
 
-def _sizes(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1, keepdims=True).astype(np.float32)
+def _sizes(corners: np.ndarray) -> np.ndarray:
+    return (corners[..., 2:] - corners[..., :2]).prod(axis=-1, keepdims=True).astype(np.float32)

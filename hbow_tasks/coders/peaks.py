@@ -3,13 +3,14 @@
 Patches keep their contrast here, as a small defect is often no new shape but a stronger one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from hbow.tasks.coders.coder import Coder
 from hbow.tasks.coders.whitened import WhitenedPatches
 from hbow.tasks.config.settings import Pooling
+from hbow.tasks.kernels.grids import Grids
 
 FLAT = 0.02  # added to the typical response, so that the noise of a flat picture stays small
 HIGHEST = 30.0
@@ -21,6 +22,7 @@ class Peaks(WhitenedPatches):
     The complement keeps the peaks' size in a signature of unit length.
     """
 
+    on_any_device = False
     attribute = Coder.attribute
 
     def blocks(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
@@ -32,8 +34,8 @@ class Peaks(WhitenedPatches):
         along /= along.std(axis=0) + FLAT
         return np.stack([along, -along] * 2, axis=2).clip(0).reshape(len(inputs), -1)
 
-    def pool(self, grids: Sequence[np.ndarray], settings: Pooling) -> np.ndarray:
-        peaks = np.concatenate([Coder.pool(self, [grid], settings) for grid in grids])
+    def pool(self, grids: Grids, settings: Pooling) -> np.ndarray:
+        peaks = np.concatenate([Coder.pool(self, Grids.of([grid]), settings) for grid in grids])
         logs = np.log(peaks.clip(1, HIGHEST)).reshape(len(grids), -1, 4)
         logs[..., 2:] = np.log(HIGHEST) - logs[..., 2:]
         return logs.reshape(peaks.shape)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hbow.tasks import pooling
 from hbow.tasks.coders import CODERS
 from hbow.tasks.coders.coder import Arrays, Coder, Uncoded
 from hbow.tasks.coders.views import AVERAGES, Averages
@@ -15,8 +16,9 @@ from hbow.tasks.descriptors import DESCRIPTORS
 from hbow.tasks.descriptors.descriptor import Vectors
 from hbow.tasks.errors import InputError
 from hbow.tasks.kernels import CPU, Array, Device, symmetry
+from hbow.tasks.kernels.grids import Grids
 from hbow.tasks.rbm.fine_tuning import LabelledWindows, fine_tune
-from hbow.tasks.rbm.neighbourhood import Window, gather, shape_above
+from hbow.tasks.rbm.neighbourhood import Window, gather, shapes_above
 from hbow.tasks.rbm.rbm import Rbm
 from hbow.tasks.signatures import compact
 
@@ -54,42 +56,55 @@ class Stack:
         return Averages(self.top, self.channel.pooling)
 
     def pictures_at_once(self, positions: int) -> int:
-        """A position takes most between layers: its inputs, their joined copy, and its code."""
-        widest = max(2 * coder.inputs + coder.layer.codewords for coder in (*self.coders, self.top))
-        return self.device.pictures_at_once(positions * widest)
+        sums = 8 * pooling.finest_side(self.channel.pooling) ** 2 * self.top.length
+        return self.device.pictures_at_once(positions * self._widest + sums)
 
-    def below_top(self, descriptors: Sequence[np.ndarray]) -> list[Array]:
+    @property
+    def _widest(self) -> int:
+        """The bytes of a position: its inputs, their joined copy and its code."""
+        return max(2 * c.inputs + 4 * c.layer.codewords for c in (*self.coders, self.top))
+
+    def below_top(self, descriptors: Sequence[np.ndarray]) -> Grids:
         """The grids of bytes that the top layer reads."""
-        xp = self.device.xp
-        grids = [xp.asarray(grid) for grid in descriptors]
+        grids = Grids.of(descriptors, self.device.xp)
         for coder in self.coders[:-1]:
-            shapes = [shape_above(grid, coder.layer) for grid in grids]
-            ends = np.cumsum([rows * columns for rows, columns in shapes]).tolist()
-            parts = xp.split(self._code_bytes(coder, coder.rows(grids)), ends[:-1])
-            grids = [part.reshape(*shape, -1) for part, shape in zip(parts, shapes, strict=True)]
+            codes = self._code_bytes(coder, coder.rows(grids))
+            grids = Grids(codes, shapes_above(grids.shapes, coder.layer))
         return grids
 
     def signatures(self, descriptors: Sequence[np.ndarray]) -> np.ndarray:
-        """Grids of (rows, columns, n) uint8 -> (pictures, signature length) bytes."""
+        """Grids of (rows, columns, n) uint8 -> (pictures, signature length) bytes, as one batch."""
         top = self.top
-        pooled = top.pool(self.below_top(descriptors), self.channel.pooling)
-        if not top.layer.tied:
-            return self.device.to_host(compact(pooled, top.signed))
-        rows = self.device.to_host(pooled)
-        parts = (np.array([self.averages.average(row, name) for row in rows]) for name in AVERAGES)
-        return np.hstack([compact(part, top.signed) for part in parts])
+        parts = [pooled := top.pool(self.below_top(descriptors), self.channel.pooling)]
+        if top.layer.tied:
+            parts = [self.averages.average(pooled, name) for name in AVERAGES]
+        compacted = [compact(part, top.signed) for part in parts]
+        return self.device.to_host(self.device.xp.concatenate(compacted, axis=1))
 
     def sample(self, grids: Iterable[tuple[int, np.ndarray]], each: int, seed: int) -> np.ndarray:
         """Inputs of the top layer: up to `each` from every numbered grid, in the numbers' order."""
-        window, parts = Window(self.channel.layers), {}
+        window, parts, drawn = Window(self.channel.layers), dict[int, np.ndarray](), {}
+        at_once = max(self.device.pictures_at_once(each * len(window.positions) * self._widest), 16)
         for number, grid in grids:
             rng = np.random.default_rng(derive_seed(seed, number))
-            values = self.device.xp.asarray(window.draw(grid, each, rng))
-            for coder, indices in zip(self.coders[:-1], window.indices, strict=False):
-                codes = self._code_bytes(coder, gather(values, indices))
-                values = codes.reshape(len(values), len(indices), -1)
-            parts[number] = self.device.to_host(gather(values, window.indices[-1]))
+            drawn[number] = window.draw(grid, each, rng)
+            if len(drawn) >= at_once:
+                parts |= self._coded_windows(drawn, window)
+                drawn = {}
+        parts |= self._coded_windows(drawn, window) if drawn else {}
         return np.concatenate([parts[number] for number in sorted(parts)])
+
+    def _coded_windows(self, drawn: dict[int, np.ndarray], window: Window) -> dict[int, np.ndarray]:
+        device = self.device if self.coders[:-1] else CPU
+        values = device.xp.asarray(np.concatenate(list(drawn.values())))
+        for coder, indices in zip(self.coders[:-1], window.indices, strict=False):
+            codes = self._code_bytes(coder, gather(values, indices))
+            values = codes.reshape(len(values), len(indices), -1)
+        rows, ends = (
+            device.to_host(gather(values, window.indices[-1])),
+            np.cumsum([*map(len, drawn.values())]),
+        )
+        return dict(zip(drawn, np.split(rows, ends[:-1]), strict=True))
 
     def learn_top(
         self, samples: np.ndarray, seed: int, device: Device = CPU, prefix: str = ""

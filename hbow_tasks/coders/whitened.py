@@ -4,18 +4,16 @@ A codeword gives four numbers: for each sign, the root of the mean response and 
 The first sees texture, and the second a rare mark.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hbow.tasks import pooling
 from hbow.tasks.coders.coder import Arrays, Coder, shared_by_sums
 from hbow.tasks.config.settings import Layer, Pooling
 from hbow.tasks.descriptors.descriptor import Vectors
-from hbow.tasks.kernels import Device, symmetry
-from hbow.tasks.kernels.compiled import kernel, larger
+from hbow.tasks.kernels import Array, Device, symmetry
+from hbow.tasks.kernels.grids import Grids
 from hbow.tasks.rbm import training, tying
-from hbow.tasks.rbm.neighbourhood import shape_above
+from hbow.tasks.rbm.neighbourhood import shapes_above
 from hbow.tasks.rbm.rbm import Rbm
 
 NOISE, FAINT = 2e-4, 1e-3  # added to each energy: a constant, and a share of the mean energy
@@ -29,7 +27,7 @@ ROUNDS = 10
 class WhitenedPatches(Coder):
     """The codewords are those of a sparse and selective RBM."""
 
-    can_tie = True
+    can_tie = on_any_device = True
     most_inputs = 2048
 
     def __init__(self, layer: Layer, below: Vectors, top: bool) -> None:
@@ -60,31 +58,37 @@ class WhitenedPatches(Coder):
         learned, curve = training.train(visible, 1, self.layer, seed, self.moves)
         return learned.weights, curve
 
-    def _whitened(self, inputs: np.ndarray) -> np.ndarray:
-        patches = (inputs * np.float32(self.below.unit) - self.arrays["mean"]) @ self.arrays[
-            "whitening"
-        ]
-        patches *= (np.einsum("ij,ij->i", patches, patches)[:, None] + CONTRAST) ** -0.5
+    def _whitened(self, inputs: Array) -> Array:
+        patches = inputs * np.float32(self.below.unit)
+        patches -= self.arrays["mean"]
+        patches = patches @ self.arrays["whitening"]
+        patches *= (self.device.energies(patches)[:, None] + CONTRAST) ** -0.5
         return patches
 
     def codes(self, inputs: np.ndarray) -> np.ndarray:
         along = self._whitened(inputs) @ self.arrays["filters"]
         return (np.stack([along, -along] * 2, axis=2) - CUT).clip(0).reshape(len(inputs), -1)
 
-    def pool(self, grids: Sequence[np.ndarray], settings: Pooling) -> np.ndarray:
-        side, windows, pooled = pooling.finest_side(settings), pooling.windows(settings), []
-        for grid in grids:
-            cells = left = pooling.finest_cells(*shape_above(grid, self.layer), side)
-            fine = np.zeros((side**2, 4, self.layer.codewords), np.float32)
-            for block in self.blocks(self.rows([grid])):
-                _gather(self._whitened(block) @ self.arrays["filters"], left, fine)
-                left = left[len(block) :]
-            counts = np.maximum(windows @ np.bincount(cells, minlength=side**2), 1e-6)[:, None]
-            means = np.sqrt(windows @ fine[:, :2].reshape(side**2, -1) / counts, dtype=np.float32)
-            peaks = MAX_SHARE * pooling.pyramid(fine[None, :, 2:].reshape(1, side**2, -1), settings)
-            both = np.hstack([means, peaks.reshape(means.shape)]).reshape(len(windows), 4, -1)
-            pooled.append(both.transpose(0, 2, 1).ravel())
-        return np.array(pooled)
+    def pool(self, grids: Grids, settings: Pooling) -> Array:
+        xp, side, windows = self.device.xp, pooling.finest_side(settings), pooling.windows(settings)
+        cells, shape = (
+            pooling.cells_of(shapes_above(grids.shapes, self.layer), side),
+            (len(grids), side**2, -1),
+        )
+        fine, left = (
+            xp.zeros((len(grids) * side**2, 4, self.layer.codewords), np.float32),
+            xp.asarray(cells),
+        )
+        for block in self.blocks(self.rows(grids)):
+            along = self._whitened(block) @ self.arrays["filters"]
+            self.device.add_responses(fine, left[: len(block)], along, CUT)
+            left = left[len(block) :]
+        counts = np.maximum(windows @ np.bincount(cells, minlength=len(fine)).reshape(shape), 1e-6)
+        sums = xp.asarray(windows) @ fine[:, :2].reshape(shape)
+        means = xp.sqrt(sums / xp.asarray(counts, np.float32))
+        peaks = MAX_SHARE * pooling.pyramid(fine[:, 2:].reshape(shape), settings)
+        both = xp.concatenate([means, peaks.reshape(means.shape)], axis=2)
+        return both.reshape(-1, 4, self.layer.codewords).transpose(0, 2, 1).reshape(len(grids), -1)
 
     def attribute(
         self, grid: np.ndarray, windows: np.ndarray, amounts: np.ndarray, settings: Pooling
@@ -114,17 +118,3 @@ class WhitenedKMeans(WhitenedPatches):
             along[rows, nearest] = sizes
             previous, words = words, words + patches.T @ along
         return previous, []
-
-
-@kernel
-def _gather(along: np.ndarray, cells: np.ndarray, fine: np.ndarray) -> None:
-    """Add each row to its cell's sums and maxima, for both signs."""
-    cut, zero = np.float32(CUT), np.float32(0)
-    for row in range(len(along)):
-        values, own = along[row], fine[cells[row]]
-        for part in range(2):
-            sign, sums, peaks = np.float32(1 - 2 * part), own[part], own[2 + part]
-            for word in range(len(values)):
-                code = larger(sign * values[word] - cut, zero)
-                sums[word] += code
-                peaks[word] = larger(peaks[word], code)

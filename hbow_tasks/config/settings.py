@@ -302,6 +302,12 @@ class Config(Section):
         le=8192,
         description="Images a shard. It bounds memory and changes no result.",
     )
+    descriptor_limit: int = Field(
+        default=10_000,
+        ge=0,
+        description="With more images, only those that a shared dictionary learns from keep their "
+        "descriptors in the store. It changes no result.",
+    )
     dictionary: Literal["shared", "per-trial"] = Field(
         default="shared",
         description="Learn it once from all images without labels, or from each trial's "

@@ -60,8 +60,16 @@ class Dataset:
         return [own for own in found.values() if len(own) > 1]
 
 
-def assemble(given: Listing, surveyed: Sequence[Survey | str], find_twins: bool) -> Dataset:
-    """`surveyed` has each sample's survey, or the reason that it has none."""
+def assemble(
+    given: Listing,
+    surveyed: Sequence[Survey | str],
+    search: twins.Search | None,
+    levels: Levels | None = None,
+) -> Dataset:
+    """`surveyed` has each sample's survey, or the reason that it has none.
+
+    `levels` are a saved model's; without them, they are learned from the training pictures.
+    """
     listing, surveys, bands = _usable(given, surveyed)
     samples, digests = listing.samples, [each.digest for each in surveys]
     if listing.data:
@@ -77,8 +85,8 @@ def assemble(given: Listing, surveyed: Sequence[Survey | str], find_twins: bool)
         )
 
     has_groups = any(group is not None for group in named)
-    searched = find_twins and ("test" in splits or not has_groups)
-    pairs = twins.pairs(digests, [each.thumbnail for each in surveys]) if searched else []
+    wanted = "test" in splits or not has_groups
+    pairs = search(digests, [each.thumbnail for each in surveys]) if search and wanted else []
     pairs = _without_whole_classes(pairs, digests, samples, listing.warnings)
     groups = joined(digests, [*_links(digests, named), *([] if has_groups else pairs)])
     related = joined(digests, [*_links(digests, named), *pairs]) if has_groups else groups
@@ -89,7 +97,7 @@ def assemble(given: Listing, surveyed: Sequence[Survey | str], find_twins: bool)
         [each._replace(thumbnail=None) for each in surveys],
         classes,
         Pictures(digests, labels, groups),
-        Levels.learned([(each.family, each.extent) for each in training]),
+        levels or Levels.learned([(each.family, each.extent) for each in training]),
         bands,
         0 if has_groups else len({digest for pair in pairs for digest in pair}),
         [i for i, s in enumerate(samples) if s.split == "test" and related[i] in trained],
@@ -174,7 +182,8 @@ def _warnings(dataset: Dataset, has_groups: bool) -> Iterator[str]:
             f"The given split leaks: {some(dataset.leaked)} in its test part have a near twin or "
             "a picture of their group in its training part. The accuracy without them is given too."
         )
-    if not has_groups and (warning := names.grouped_names(paths, labels.tolist(), groups)):
+    ungrouped = not has_groups and len(dataset.classes) > 1
+    if ungrouped and (warning := names.grouped_names(paths, labels.tolist(), groups)):
         yield warning
     if conflicts := [each["paths"] for each in dataset.duplicates() if each["labels"][1:]]:
         more = f", and {len(conflicts) - 1} more such sets" * (len(conflicts) > 1)
@@ -182,7 +191,7 @@ def _warnings(dataset: Dataset, has_groups: bool) -> Iterator[str]:
     own_groups = Counter(label for label, _ in set(zip(labels.tolist(), groups, strict=True)))
     sizes = dataset.training_counts()
     lone = [dataset.classes[c] for c, count in own_groups.items() if count == 1]
-    if lone := sorted(name for name in lone if sizes[name] > 1):
+    if not dataset.listing.scored and (lone := sorted(name for name in lone if sizes[name] > 1)):
         yield (
             f"All pictures of '{lone[0]}'{f' and {len(lone) - 1} more classes' * (len(lone) > 1)} "
             f"are one group, so it cannot be tested on a group that it has not seen."
@@ -196,5 +205,5 @@ def _warnings(dataset: Dataset, has_groups: bool) -> Iterator[str]:
     if rows := [i for i, each in enumerate(surveys) if each.bands not in (1, 3, dataset.bands)]:
         yield f"Of {some(rows)} not every band is used, as most pictures are grey or colour."
     misfits = [dataset.levels.misfit(each.family, each.extent) for each in surveys]
-    if rows := [i for i, misfit in enumerate(misfits) if misfit]:
+    if not dataset.listing.scored and (rows := [i for i, misfit in enumerate(misfits) if misfit]):
         yield f"For {some(rows)} the range of the training pictures is unfit: {misfits[rows[0]]}."

@@ -1,5 +1,6 @@
 """Finding the files under a folder or URL, and naming each by its content."""
 
+import errno
 import hashlib
 import os
 import zipfile
@@ -15,6 +16,15 @@ from hbow.tasks.data.formats import MAX_BYTES, Decoded
 from hbow.tasks.errors import InputError, TransientError, UnreadableImageError
 
 SMALL_FILE_BYTES = 2**19
+OF_THE_FILE = (
+    errno.EACCES,
+    errno.EPERM,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+)
+EMPTY = "the folder is empty"
 LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"}
 
 
@@ -42,10 +52,11 @@ class File(NamedTuple):
         try:
             content = self._read()
         except FileNotFoundError:
+            files.check_reachable(self.url)
             raise TransientError("no such file") from None
         except OSError as error:
-            if files.is_url(self.url):
-                raise  # the server is at fault, or the keys, but not the file
+            if files.is_url(self.url) or error.errno not in OF_THE_FILE:
+                raise  # a server, a disk or the keys are at fault, but not the file
             raise TransientError(f"cannot be read: {error.strerror or error}") from None
         if self.key and self.key not in (hash_key(content), _md5_key(content, self.key)):
             filesystem, path = files.locate(self.url)
@@ -103,6 +114,7 @@ def walk(folder: str) -> Iterator[tuple[str, File | Skipped]]:
 def check_folder(folder: str) -> None:
     filesystem, root = files.locate(folder)
     if not (is_archive(folder) or filesystem.isdir(root)):
+        files.check_reachable(folder)
         problem = (
             "is a file, not a folder or a .zip" if filesystem.exists(root) else "does not exist"
         )
@@ -180,7 +192,7 @@ def _walk(
         yield relative, Skipped(relative or ".", f"cannot be read: {error.strerror}")
         return
     if not names and relative:
-        yield relative, Skipped(relative, "the folder is empty")
+        yield relative, Skipped(relative, EMPTY)
     for name in names:
         path, inner = os.path.join(folder, name), f"{relative}/{name}".lstrip("/")
         if os.path.isfile(path):

@@ -10,6 +10,8 @@ from hbow.storage.schema import HEADER, OWN_PATH
 from hbow.tasks.errors import InputError
 
 HEAT_MAP_SIDE = 600
+LEDGER = "hbow-sorted.csv"
+UNKNOWN = "unknown"
 # How each file of a results folder begins.
 RESULTS = {
     "results.json": rb'\{\s*"format": \d+,\s*"preset"',
@@ -28,10 +30,18 @@ def own_among(paths: Collection[str]) -> set[str]:
         path
         for path in paths
         if path.endswith(".hbow")
+        or basename(path) == LEDGER
         or (basename(path) in RESULTS and dirname(path) in results)
         or (dirname(path) in tables and f"{path.rpartition('.')[0]}.md" in paths)
         or any(path.startswith(s) and OWN_PATH.fullmatch(path[len(s) :]) for s in stores)
     }
+
+
+def left_unknown(paths: Collection[str]) -> list[str]:
+    """Of relative paths, those that `hbow sort` put aside, and nobody has named since."""
+    ledgers = (path for path in paths if basename(path) == LEDGER)
+    folders = tuple(f"{path.removesuffix(LEDGER)}{UNKNOWN}/" for path in ledgers)
+    return [path for path in paths if path.startswith(folders)]
 
 
 def check_replaceable(location: str, option: str, kind: str) -> None:

@@ -13,7 +13,7 @@ from hbow.tasks.data import label_table, layouts, names
 from hbow.tasks.data.formats import Decoded
 from hbow.tasks.data.label_table import Columns, FileFinder, NoFilesError, Row
 from hbow.tasks.data.listing import File, Skipped, check_folder, printable, walk
-from hbow.tasks.data.own_files import own_among
+from hbow.tasks.data.own_files import left_unknown, own_among
 from hbow.tasks.errors import InputError
 
 Side = Literal["train", "test", "any"]
@@ -64,19 +64,23 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unlabelled: list[Sample] = field(default_factory=list)
+    scored: bool = False  # a saved model is only scored on it, so any classes will do
 
     def skip(self, paths: Iterable[str], reason: str) -> None:
         self.skipped += [Skipped(printable(path), reason) for path in paths]
 
 
 def read_samples(
-    data: str, reading: Reading | None = None, unlabelled: str | None = None
+    data: str, reading: Reading | None = None, unlabelled: str | None = None, scored: bool = False
 ) -> Listing:
     """Raises an InputError that names the option which settles a doubt."""
     reading = _checked(reading or Reading())
     check_folder(data)
-    listing, found = Listing(data, [], "one folder a class"), dict(walk(data))
-    for path in own_among(found) | {p for p in found if f"{data}/{p}".startswith(f"{unlabelled}/")}:
+    listing, found = Listing(data, [], "one folder a class", scored=scored), dict(walk(data))
+    apart = {path for path in found if f"{data}/{path}".startswith(f"{unlabelled}/")}
+    unknown = {path for path in left_unknown(found) if isinstance(found[path], File)} - apart
+    listing.skip(unknown, "`hbow sort` left it unknown; move it into its class")
+    for path in own_among(found) | apart | unknown:
         del found[path]
     _exclude(listing, found, reading.exclude)
     listing.skipped += [
@@ -135,6 +139,8 @@ def check_classes(listing: Listing, unlabelled: Sequence[str] = ()) -> None:
     samples, skipped, data = listing.samples, listing.skipped, listing.data
     classes = sorted({sample.label for sample in samples if sample.split != "test"})
     cause = f" ({len(skipped)} skipped, such as {': '.join(skipped[0])})" if skipped else ""
+    if listing.scored and samples:
+        return
     if len(classes) < 2:
         problem = f"There are no images in class folders under {data}{cause}"
         if classes:

@@ -7,9 +7,10 @@ from PIL import Image
 
 from hbow.tasks.data import images, levels, twins
 from hbow.tasks.data.formats import Decoded
-from hbow.tasks.data.images import Raster
+from hbow.tasks.data.images import Picture, Raster
 
 FLAT_LEVELS = 6  # of 64; a mask has nearly all of its pixels in so few
+NOISE = 0.85  # one less the correlation of neighbouring pixels
 
 
 class Survey(NamedTuple):
@@ -22,7 +23,8 @@ class Survey(NamedTuple):
     extent: list[list[float]]
     more_frames: bool
     flat: bool
-    thumbnail: Any = None  # (twins.SIDE, twins.SIDE) uint8
+    blank: bool
+    thumbnail: Any = None  # (twins.SIDE, twins.SIDE) uint8, or where the store holds it
 
 
 def survey(decoded: Decoded) -> Survey:
@@ -46,5 +48,17 @@ def survey(decoded: Decoded) -> Survey:
         extent,
         decoded.more_frames,
         bool(np.sort(counts)[-FLAT_LEVELS:].sum() >= 0.97 * counts.sum()),
+        is_blank(picture),
         twins.thumbnail(grey),
     )
+
+
+def is_blank(picture: Picture) -> bool:
+    """Whether it is one shade or pure noise, as the frames of a failed camera are."""
+    values = images.bands_of(picture)
+    step = max(int((len(values) * values.shape[1]) ** 0.5 / 32), 1)
+    corners = values[:-1:step, :-1:step], values[1::step, :-1:step], values[:-1:step, 1::step]
+    own, *neighbours = (np.nan_to_num(each.mean(axis=2, dtype=float)) for each in corners)
+    if not own.size or own.min() == own.max():
+        return bool((values == values[0, 0]).all())
+    return all(np.var(own - other) > NOISE * (own.var() + other.var()) for other in neighbours)

@@ -6,12 +6,17 @@ A pair are twins if, laid on each other, their detail matches, and far better th
 another view or with a more distant neighbour. That spares stripes, and parts that all look alike.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy import fft
+
+Reader = Callable[[int], np.ndarray]  # a picture's number -> its thumbnail
+Step = Callable[[Reader, np.ndarray], np.ndarray]  # a row of results for each row of numbers
+Search = Callable[[Sequence[str], Sequence[Any]], list[tuple[str, str]]]  # as `pairs`
 
 SIDE = 48
 FREQUENCIES = 11
@@ -35,19 +40,27 @@ def thumbnail(grey: Image.Image) -> np.ndarray:
     return np.asarray(grey.resize((SIDE, SIDE), Image.Resampling.BILINEAR, reducing_gap=3.0))
 
 
-def pairs(digests: Sequence[str], thumbnails: Sequence[np.ndarray]) -> list[tuple[str, str]]:
+def here(step: Step, thumbnails: Sequence[np.ndarray], items: np.ndarray) -> np.ndarray:
+    return step(thumbnails.__getitem__, items)
+
+
+def pairs(
+    digests: Sequence[str], thumbnails: Sequence[Any], apply: Callable[..., np.ndarray] = here
+) -> list[tuple[str, str]]:
     """The digests of pairs of twins, enough to chain each group together."""
     by_digest = dict(sorted(zip(digests, thumbnails, strict=True), key=lambda item: item[0]))
     if len(by_digest) < 2:
         return []
     names, pictures = list(by_digest), list(by_digest.values())
-    proposed, likenesses = candidates(_spectra(pictures))
-    best, other_view = matches(pictures, proposed)
+    proposed, likenesses = candidates(
+        _units(apply(_spectra, pictures, np.arange(len(names))[:, None]))
+    )
+    best, other_view = apply(matches, pictures, proposed).T
     mismatch = np.maximum(1 - best, COPY_MISMATCH)
     close = (best >= LEAST_MATCH) & (mismatch <= MOST_MISMATCH * (1 - other_view))
     proposed, best, usual = proposed[close], best[close], np.zeros(len(pictures))
     some = np.intersect1d(proposed, np.flatnonzero(likenesses >= 0))
-    usual[some] = matches(pictures, np.stack([some, likenesses[some]], axis=1))[0]
+    usual[some] = apply(matches, pictures, np.stack([some, likenesses[some]], axis=1))[:, 0]
     # Among parts that all look alike, two of one batch can match as well as a loose copy does.
     room = 1 - usual[proposed].max(axis=1)
     allowed = np.maximum(room**5, np.minimum(MOST_MISMATCH * room, COPY_MISMATCH))
@@ -60,8 +73,9 @@ def candidates(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     found, likenesses = [np.empty((0, 2), int)], np.full(len(spectra), -1)
     skipped = np.clip(len(spectra) // 25, FEWEST_SKIPPED, MOST_SKIPPED)
     for members in _buckets(spectra):
+        among = spectra[members].astype(np.float32)
         for start in range(0, len(members), BLOCK):
-            likeness = spectra[own := members[start : start + BLOCK]] @ spectra[members].T
+            own, likeness = members[start : start + BLOCK], among[start : start + BLOCK] @ among.T
             rows = np.arange(len(own))
             likeness[rows, start + rows] = -1
             crowded = np.flatnonzero((likeness >= LEAST_LIKENESS / 2).sum(axis=1) > skipped)
@@ -80,26 +94,27 @@ def _buckets(spectra: np.ndarray) -> Iterator[np.ndarray]:
     if len(spectra) <= ALL_PAIRS:
         yield np.arange(len(spectra))
         return
-    centres = spectra[::BUCKET]  # the pictures are in the order of a hash
+    centres = spectra[::BUCKET].astype(np.float32)  # the pictures are in the order of a hash
     blocks = np.array_split(spectra, len(spectra) // BLOCK + 1)
     nearest = [
-        (block @ centres.T).argpartition(-BUCKETS_EACH)[:, -BUCKETS_EACH:] for block in blocks
+        (block @ centres.T).argpartition(-BUCKETS_EACH)[:, -BUCKETS_EACH:].copy()
+        for block in blocks
     ]
     order = (buckets := np.concatenate(nearest).ravel()).argsort(kind="stable")
     for members in np.split(order // BUCKETS_EACH, np.bincount(buckets).cumsum()[:-1]):
         yield from np.array_split(members, len(members) // ALL_PAIRS + 1)
 
 
-def matches(pictures: Sequence[np.ndarray], proposed: np.ndarray) -> np.ndarray:
-    """(2, pairs): the correlation of their detail at the best shift, in the two best views."""
+def matches(picture: Reader, proposed: np.ndarray) -> np.ndarray:
+    """(pairs, 2): the correlation of their detail at the best shift, in the two best views."""
     found = np.empty((len(proposed), 8), np.float32)
     for start in range(0, len(proposed), 64):
         part = proposed[start : start + 64]
-        first, second = (_detail([pictures[i] for i in side]) for side in part.T)
+        first, second = (_detail(list(map(picture, side))) for side in part.T)
         views = [np.rot90(v, k, (1, 2)) for v in (second, second[:, ::-1]) for k in range(4)]
         products = fft.fft2(np.stack(views, axis=1)) * fft.fft2(first).conj()[:, None]
         found[start : start + 64] = (_shifts() @ products @ _shifts().T).real.max(axis=(2, 3))
-    return np.sort(found).T[:-3:-1]
+    return np.sort(found)[:, :-3:-1]
 
 
 @cache
@@ -131,16 +146,24 @@ def _detail(thumbnails: Sequence[np.ndarray]) -> np.ndarray:
     return detail / (np.linalg.norm(detail, axis=(1, 2), keepdims=True) + 1e-2)
 
 
-def _spectra(pictures: Sequence[np.ndarray]) -> np.ndarray:
-    """(pictures, n) unit rows that no mirror or quarter turn changes."""
+def _spectra(picture: Reader, numbers: np.ndarray) -> np.ndarray:
+    """(pictures, n) rows that no mirror or quarter turn changes."""
     high, low = (each[1:] for each in np.tril_indices(FREQUENCIES))
     signs = np.array([[1, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]], np.float32)
     parts = []
-    for start in range(0, len(pictures), BLOCK):
-        sizes = np.sqrt(abs(fft.rfft2(_detail(pictures[start : start + BLOCK]))))
+    for start in range(0, len(numbers), 64):
+        detail = _detail(list(map(picture, numbers[start : start + 64, 0])))
+        sizes = np.sqrt(abs(fft.rfft2(detail)[..., :FREQUENCIES]))
         # The eight views only exchange these four.
         four = sizes[:, [high, -high, low, -low], [low, low, high, high]]
-        parts.append(abs(signs @ four).reshape(len(four), -1))
-    spectra = np.concatenate(parts)
-    spectra -= spectra.mean(axis=0) * (len(spectra) / (len(spectra) + 1))
-    return spectra / (np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-9)
+        parts.append(abs(signs @ four).reshape(len(four), -1).astype(np.float16))
+    return np.concatenate(parts)
+
+
+def _units(spectra: np.ndarray) -> np.ndarray:
+    """Centred and of unit length, in place."""
+    centre = spectra.sum(axis=0, dtype=np.float32) / (len(spectra) + 1)
+    for start in range(0, len(spectra), BLOCK):
+        rows = spectra[start : start + BLOCK] - centre
+        spectra[start : start + BLOCK] = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
+    return spectra

@@ -20,6 +20,7 @@ def admitted(
     labelled: Sequence[Survey],
     samples: Sequence[Sample],
     surveyed: Sequence[Survey | str],
+    search: twins.Search,
 ) -> dict[str, Sample]:
     """By digest. What is left out is noted in the data set's listing."""
     listing, usable = dataset.listing, dict[str, tuple[Sample, Survey]]()
@@ -32,7 +33,7 @@ def admitted(
             usable[own.digest] = sample, own
     everything = [*labelled, *(own for _, own in usable.values())]
     digests = [each.digest for each in everything]
-    pairs = twins.pairs(digests, [each.thumbnail for each in everything])
+    pairs = search(digests, [each.thumbnail for each in everything])
     group_of = dict(zip(digests, joined(digests, pairs), strict=True))
     taken = {group_of[each.digest] for each in labelled}
     named = {sample.group for sample in listing.samples} - {None}

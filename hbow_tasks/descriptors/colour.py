@@ -4,21 +4,20 @@ A cell has its mean brightness and two chromas (YCbCr), the complement of each, 
 blue count as much as bright and yellow, and the spread of its brightness and of its chroma.
 """
 
-import math
-
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from hbow.tasks.config.settings import DescriptorSettings
-from hbow.tasks.descriptors.dense_sift import CELLS, LENGTH, UNIT
-from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
-from hbow.tasks.kernels import symmetry
+from hbow.tasks.descriptors.dense_sift import CELLS, LENGTH, UNIT, Lattice
+from hbow.tasks.descriptors.descriptor import Descriptor, PixelBatch, Vectors, extended
+from hbow.tasks.kernels import Array, device_of, gpu, symmetry
 from hbow.tasks.kernels.compiled import kernel
+from hbow.tasks.kernels.grids import Grids
 
 TO_YCBCR = np.array(
     [[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]], np.float32
 )
 MOVES = symmetry.of_square(CELLS, symmetry.unmoved(8))
+READS = np.array(list(np.ndindex(CELLS, CELLS)))[:, None]
 CHROMA_GAIN = 2  # few pictures use half of chroma's range
 SPREAD_GAINS = np.array([[4, 0], [0, 8], [0, 8]], np.float32)
 SCALE = 0.25  # gives about the length of a SIFT descriptor, so that the RBM's settings carry over
@@ -34,24 +33,40 @@ class Colour(Descriptor):
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         return dense_colour(pixels, self.settings)
 
+    def describe_together(self, pictures: PixelBatch) -> Grids:
+        if not pictures.device.accelerator:
+            return super().describe_together(pictures)
+        xp, rgb = pictures.device.xp, pictures.sent(self.settings.patch)
+        cell, pitch, margins, cells, _ = lattice = Lattice.of(rgb.shapes, self.settings)
+        moments = xp.empty((int(cells.prod(axis=1).sum()), 6), np.float32)
+        given = rgb.values.ravel(), xp.asarray(TO_YCBCR.ravel()), cell, pitch
+        gpu.launch("colour_moments", *gpu.table(rgb.shapes, cells, margins), *given, moments)
+        return _patches(moments[:, :3], moments[:, 3:], lattice, self.settings.step)
+
 
 def dense_colour(rgb: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     """(height, width, 3) uint8 -> (rows, columns, 128) uint8, on the grid of dense SIFT."""
-    patch, step, cell = settings.patch, settings.step, settings.patch // CELLS
-    if min(rgb.shape[:2]) < patch:
-        rgb = np.pad(rgb, [(0, max(patch - n, 0)) for n in rgb.shape[:2]] + [(0, 0)], mode="edge")
-    top, left = ((side - patch) % step // 2 for side in rgb.shape[:2])
-    pitch = math.gcd(cell, step)
-    shape = [((side - patch) // step * step + 3 * cell) // pitch + 1 for side in rgb.shape[:2]]
-    means, squares = np.empty((2, *shape, 3), np.float32)
-    _moments(np.ascontiguousarray(rgb[top:, left:]), cell, pitch, means, squares)
-    spreads = np.sqrt(np.maximum(squares - means**2, 0)) @ SPREAD_GAINS
-    means[:, :, 1:] = 128 + CHROMA_GAIN * means[:, :, 1:]
-    cells = np.concatenate([means, 255 - means, spreads], axis=2).clip(0, 255) * SCALE + 0.5
-    gap = cell // pitch
-    patches = sliding_window_view(cells.astype(np.uint8), (3 * gap + 1,) * 2, (0, 1))
-    patches = patches[:: step // pitch, :: step // pitch, :, ::gap, ::gap]
-    return patches.transpose(0, 1, 3, 4, 2).copy().reshape(*patches.shape[:2], -1)
+    rgb = extended(rgb, settings.patch)
+    lattice = Lattice.of([rgb.shape[:2]], settings)
+    (top, left), moments = lattice.margins[0], np.empty((2, *lattice.cells[0], 3), np.float32)
+    means, squares = moments
+    _moments(np.ascontiguousarray(rgb[top:, left:]), lattice.cell, lattice.pitch, means, squares)
+    return _patches(means.reshape(-1, 3), squares.reshape(-1, 3), lattice, settings.step)[0]
+
+
+def _patches(means: Array, squares: Array, lattice: Lattice, step: int) -> Grids:
+    """From the (cells, 3) moments of YCbCr."""
+    xp = (device := device_of(means)).xp
+    spreads = xp.sqrt(xp.maximum(squares - means**2, 0)) @ xp.asarray(SPREAD_GAINS)
+    means[:, 1:] = 128 + CHROMA_GAIN * means[:, 1:]
+    cells = xp.concatenate([means, 255 - means, spreads], axis=1).clip(0, 255) * SCALE + 0.5
+    grids, reads = (
+        Grids(cells.astype(np.uint8), lattice.cells),
+        READS * (lattice.cell // lattice.pitch),
+    )
+    return Grids(
+        device.aggregate(grids, reads, step // lattice.pitch, lattice.patches), lattice.patches
+    )
 
 
 @kernel

@@ -7,13 +7,15 @@ is only a gather of 4 x 4 of them: l2-normalised, clamped at 0.2 and normalised 
 
 import math
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hbow.tasks.config.settings import DescriptorSettings
-from hbow.tasks.descriptors.descriptor import Descriptor, Vectors
-from hbow.tasks.kernels import symmetry
+from hbow.tasks.descriptors.descriptor import Descriptor, PixelBatch, Vectors, extended
+from hbow.tasks.kernels import GPU, gpu, symmetry
 from hbow.tasks.kernels.compiled import kernel
+from hbow.tasks.kernels.grids import Grids
 
 ORIENTATIONS = 8
 CELLS = 4
@@ -40,6 +42,30 @@ class DenseSift(Descriptor):
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         return dense_sift(pixels, self.settings)
 
+    def describe_together(self, pictures: PixelBatch) -> Grids:
+        if not pictures.device.accelerator:
+            return super().describe_together(pictures)
+        return _on_gpu(pictures.sent(self.settings.patch), self.settings)
+
+
+class Lattice(NamedTuple):
+    """Where the patches and their cells lie in pictures of some (..., 2) shapes."""
+
+    cell: int
+    pitch: int  # pixels between cells
+    margins: Any
+    cells: Any  # their rows and columns
+    patches: Any
+
+    @classmethod
+    def of(cls, shapes: Any, settings: DescriptorSettings) -> "Lattice":
+        cell, step = settings.patch // CELLS, settings.step
+        (steps, spare), pitch = (
+            np.divmod(np.subtract(shapes, settings.patch), step),
+            math.gcd(cell, step),
+        )
+        return cls(cell, pitch, spare // 2, (steps * step + 3 * cell) // pitch + 1, steps + 1)
+
 
 def dense_sift(grey: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     """(height, width) uint8 -> (rows, columns, 128) uint8.
@@ -47,23 +73,55 @@ def dense_sift(grey: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     The 128 run over cell row, cell column, orientation. An image smaller than a patch is
     extended by its edge, so there is always a descriptor.
     """
-    patch, step = settings.patch, settings.step
-    if min(grey.shape) < patch:
-        grey = np.pad(grey, [(0, max(patch - side, 0)) for side in grey.shape], mode="edge")
-    rows, columns = ((side - patch) // step + 1 for side in grey.shape)
-    top, left = ((side - patch) % step // 2 for side in grey.shape)
-    cell = patch // CELLS
-    pitch = math.gcd(cell, step)
-    cell_rows, cell_columns = (((n - 1) * step + 3 * cell) // pitch + 1 for n in (rows, columns))
-
+    grey, step = extended(grey, settings.patch), settings.step
+    cell, pitch, (top, left), (rows, columns), shape = Lattice.of(grey.shape, settings)
     smooth = _smooth(np.ascontiguousarray(grey), gaussian_taps(settings.smoothing))
-    cells = _cells(smooth, top, left, cell, pitch, cell_rows, cell_columns)
-    descriptors = np.empty((rows, columns, LENGTH), np.uint8)
+    cells = _cells(smooth, top, left, cell, pitch, rows, columns)
+    descriptors = np.empty((*shape, LENGTH), np.uint8)
     contrast, l1, steps = f32(settings.contrast), settings.norm == "l1", f32(STEPS[settings.norm])
     _gather(cells, step // pitch, cell // pitch, contrast, l1, steps, descriptors)
     if settings.root:
         _take_roots(descriptors.reshape(-1, LENGTH))
     return descriptors
+
+
+def _on_gpu(grey: Grids, settings: DescriptorSettings) -> Grids:
+    """The same steps for a whole batch."""
+    xp, (cell, pitch, margins, cells, patches) = GPU.xp, Lattice.of(grey.shapes, settings)
+
+    def floats(shapes: np.ndarray, length: int = 1) -> Any:
+        return xp.empty(int(shapes.prod(axis=1).sum()) * length, f32)
+
+    pixels, taps = (
+        gpu.table(grey.shapes, grey.shapes),
+        xp.asarray(gaussian_taps(settings.smoothing)),
+    )
+    smooth = grey.values.ravel()
+    for down, gain in ((1, 1 / 255), (0, 1.0)):
+        smooth = gpu.launch(
+            "blur", *pixels, smooth, taps, len(taps) // 2, down, gain, floats(grey.shapes)
+        )
+    polar = gpu.launch("polar", *pixels, smooth, floats(grey.shapes), floats(grey.shapes))
+    to_cells, to_patches = gpu.table(grey.shapes, cells, margins), gpu.table(cells, patches)
+    means = gpu.launch(
+        "oriented_cells", *to_cells, *polar, cell, pitch, floats(cells, ORIENTATIONS)
+    )
+    spacing = cell // pitch, settings.step // pitch
+    bins = gpu.launch("patches", *to_patches, means, *spacing, floats(patches, LENGTH)).reshape(
+        -1, LENGTH
+    )
+    strength = xp.sqrt(_totals(bins**2))
+    bins = xp.minimum(bins, CLAMP * strength)
+    size = _totals(bins) if settings.norm == "l1" else xp.sqrt(_totals(bins**2))
+    bins *= xp.minimum(strength / settings.contrast, 1) / size * STEPS[settings.norm]
+    bins = xp.floor(xp.minimum(bins + 0.5, 255))
+    if settings.root:
+        bins = xp.minimum(xp.sqrt(bins * (_totals(bins**2) / _totals(bins))) + 0.5, 255)
+    return Grids(bins.astype(np.uint8), patches)
+
+
+def _totals(rows: Any) -> Any:
+    return rows.sum(axis=1, keepdims=True) + 1e-20
 
 
 @cache

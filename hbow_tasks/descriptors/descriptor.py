@@ -1,11 +1,14 @@
 """What a descriptor is, and how binary ones are packed."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hbow.tasks.config.settings import DescriptorSettings
+from hbow.tasks.kernels import Device
+from hbow.tasks.kernels.grids import Grids
 
 
 class Vectors(NamedTuple):
@@ -18,6 +21,28 @@ class Vectors(NamedTuple):
     reducible: bool = False  # a lone RBM on these reads its `rank`
     moves: np.ndarray | None = None  # (8, length): how each turn and mirror permutes a vector
     zero: int = 0  # the byte that stands for 0, where a channel without layers pools them
+
+
+class PixelBatch:
+    """The pixels of a batch, which go to its device at most once."""
+
+    def __init__(self, on_host: Sequence[np.ndarray], device: Device) -> None:
+        self.on_host, self.device, self._sent = on_host, device, dict[int, Grids]()
+
+    def sent(self, patch: int) -> Grids:
+        """A picture smaller than a patch is extended by its edge."""
+        side = patch * any(min(own.shape[:2]) < patch for own in self.on_host)
+        if side not in self._sent:
+            pictures = [extended(own, side) for own in self.on_host]
+            self._sent[side] = Grids.of(pictures, self.device.xp)
+        return self._sent[side]
+
+
+def extended(pixels: np.ndarray, side: int) -> np.ndarray:
+    if min(pixels.shape[:2]) >= side:
+        return pixels
+    more = [(0, max(side - n, 0)) for n in pixels.shape[:2]]
+    return np.pad(pixels, more + [(0, 0)] * (pixels.ndim - 2), mode="edge")
 
 
 class Descriptor(ABC):
@@ -41,6 +66,10 @@ class Descriptor(ABC):
     @abstractmethod
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         """(height, width) uint8, or (height, width, 3) in colour -> (rows, columns, n) uint8."""
+
+    def describe_together(self, pictures: PixelBatch) -> Grids:
+        """On the pictures' device. A descriptor that has no kernels for it describes here."""
+        return Grids.of(list(map(self.describe, pictures.on_host)), pictures.device.xp)
 
     def spacing(self, height: int, width: int) -> tuple[float, float]:
         """In pixels of such a picture: the side of one position's patch, and the step between."""

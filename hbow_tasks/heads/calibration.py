@@ -3,6 +3,7 @@
 import numpy as np
 
 UNFITTED = 2.0  # the inverse temperature when no image could be held out
+SHARPENING = 0.3  # over the root of the pictures a class
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -24,3 +25,8 @@ def fit_inverse_temperature(scores: np.ndarray, labels: np.ndarray) -> float:
         expected = (softmax(middle * scores) * scores).sum(axis=1)
         low, high = (low, middle) if expected.mean() > target.mean() else (middle, high)
     return float(middle)
+
+
+def for_all_pictures(of_folds: float, pictures_a_class: float) -> float:
+    """A fold lacks some pictures, so the model of them all is right more often, most with few."""
+    return float(of_folds * (1 + SHARPENING / pictures_a_class**0.5))

@@ -3,7 +3,7 @@
 The CD vectors of every pixel would take 4 MB a picture, so the network looks them up as it goes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -48,6 +48,10 @@ class Cnn(Head):
             "The CNN of the preset cd-cnn needs torch; install hbow's `cnn` extra, as in "
             "pip install '.[cnn]' in its source folder, on every machine that trains or predicts."
         )
+
+    @classmethod
+    def summaries(cls, stacks: Sequence[Stack], features: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [np.sqrt(np.bincount(grid.ravel(), minlength=256)) for grid in features]
 
     def new_network(self) -> Any:
         """Untrained. For each code it reads the CD vector, the bits, or the brightness."""

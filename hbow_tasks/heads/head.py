@@ -1,7 +1,7 @@
 """What a head is: it learns from the features of labelled pictures, and scores other pictures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -38,6 +38,7 @@ class Examples(NamedTuple):
     device: Device = CPU
     groups: np.ndarray | None = None  # of the training pictures; by default each is its own
     unlabelled: int = 0
+    learning_curve: bool = False  # wanted, if it is cheap
 
     @property
     def tested(self) -> np.ndarray:
@@ -47,6 +48,7 @@ class Examples(NamedTuple):
 class Fit(NamedTuple):
     arrays: Arrays  # all that `Head.load` needs
     facts: dict[str, Any]  # for the results; `curves` and `warnings` are gathered from here
+    with_fewer: Mapping[int, np.ndarray] = {}  # the test answers after so many training pictures
 
 
 class Head(ABC):
@@ -70,6 +72,17 @@ class Head(ABC):
     def missing_package(cls) -> str | None:
         """A message, if it needs a package that is not installed."""
         return None
+
+    @classmethod
+    def with_scale_of(cls, config: Config, facts: Mapping[str, Any]) -> Config:
+        """A config whose trials give scores on the scale of the trial with these facts."""
+        return config
+
+    @classmethod
+    def summaries(cls, stacks: Sequence[Stack], features: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """For each channel of one picture, a vector by which to tell how familiar it is."""
+        last = [list(stack.parts.values())[-1] for stack in stacks]  # the shortest average
+        return [signature[-length:] for signature, length in zip(features, last, strict=True)]
 
     @abstractmethod
     def learn(self, examples: Examples) -> Fit: ...

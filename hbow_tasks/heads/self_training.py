@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from hbow.tasks.data.splits import rank_in_class
+from hbow.tasks.heads.gram import centred
 
 RIDGE = 0.3
 ROUNDS = 3
@@ -15,17 +16,16 @@ def guess(gram: np.ndarray, labels: np.ndarray, classes: int) -> tuple[np.ndarra
 
     `gram` holds the cosines among the labelled pictures, which come first, and the unlabelled.
     """
-    means, count = gram.mean(axis=0), len(labels)
-    centred = gram - means - means[:, None] + means.mean()
-    lengths = np.sqrt(centred.diagonal().clip(1e-9))
-    centred /= np.outer(lengths, lengths)
+    cosines, count = centred(gram), len(labels)
+    lengths = np.sqrt(cosines.diagonal().clip(1e-9))
+    cosines /= np.outer(lengths, lengths)
     rows, guessed = np.empty(0, int), np.empty(0, int)
     for number in range(1, ROUNDS + 1):
         known, own = np.append(np.arange(count), rows), np.append(labels, guessed)
         targets = np.eye(classes)[own] / np.bincount(own)[own, None]
-        system = centred[np.ix_(known, known)] + RIDGE * np.eye(len(known))
+        system = cosines[np.ix_(known, known)] + RIDGE * np.eye(len(known))
         weights = linalg.solve(system, targets - targets.mean(axis=0), assume_a="pos")
-        scores = centred[count:, known] @ weights
+        scores = cosines[count:, known] @ weights
         best, ranked = scores.argmax(axis=1), np.sort(scores, axis=1)
         order = np.argsort(ranked[:, -2] - ranked[:, -1], kind="stable")
         quotas = np.ceil(KEPT * number / ROUNDS * np.bincount(best))

@@ -1,16 +1,21 @@
 """The first paper's classifier: a linear SVM on the signature."""
 
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hbow.tasks.coders.coder import Arrays
 from hbow.tasks.coders.views import AVERAGES
+from hbow.tasks.config.settings import Config
+from hbow.tasks.data.splits import rank_in_class
 from hbow.tasks.heads import gram, self_training, svm_solver, svm_tuning, weighing
 from hbow.tasks.heads.head import Examples, Features, Fit, Head, layout
+from hbow.tasks.heads.svm_solver import Linear
 from hbow.tasks.signatures import ChannelLayout
 
 MOST_LABELS_FOR_GUESSING = 3000  # training pictures; beside more, guessed labels add little
+FEWER = (1 / 8, 1 / 4, 1 / 2)  # of the training pictures, for a learning curve
 UNCONVERGED = (
     f"The SVM did not converge in {svm_solver.MAX_PASSES} passes, so it may be less accurate than "
     "it could be; lower svm.C or raise svm.tolerance."
@@ -24,14 +29,24 @@ class Tuned(NamedTuple):
     offset: float
 
 
+class Prepared(NamedTuple):
+    tuned: Tuned
+    rows: np.ndarray  # that train, with any whose labels were guessed
+    labels: np.ndarray
+
+
 class Svm(Head):
     sections = ("svm", "views")
     uses_gram = uses_unlabelled = linear = True
 
+    @classmethod
+    def with_scale_of(cls, config: Config, facts: Mapping[str, Any]) -> Config:
+        return config.model_copy(update={"svm": config.svm.model_copy(update={"C": facts["C"]})})
+
     def learn(self, examples: Examples) -> Fit:
-        return self.trial(
-            examples._replace(pictures=len(examples.labels) + examples.unlabelled), True
-        )[0]
+        known = np.arange(len(examples.labels) + examples.unlabelled)
+        cosines = self._cosines(examples, known)
+        return self.trial(examples._replace(pictures=len(known), gram=cosines), True)[0]
 
     def load(self, arrays: Arrays) -> None:
         self.layout, self.weights, self.bias = (
@@ -46,48 +61,72 @@ class Svm(Head):
         return self.layout.vectors(ChannelLayout.join(features)) @ self.weights + self.bias
 
     def trial(self, examples: Examples, keep_weights: bool) -> tuple[Fit, np.ndarray]:
-        settings, tuned = self.config.svm, self._tuned(examples)
-        given, used = layout(self.stacks), tuned.layout
-        known = np.arange(len(examples.labels) + examples.unlabelled)
-        cosines = examples.gram.columns(used.shares, len(known)) if examples.gram else None
-        rows, labels = self._with_guesses(examples, known, used, cosines)
+        if not examples.gram:
+            return super().trial(examples, keep_weights)
+        tuned, known = self._tuned(examples), len(examples.labels) + examples.unlabelled
+        cosines = examples.gram.columns(tuned.layout.shares, known)
+        rows, labels = _with_guesses(examples, self.classes, lambda: cosines[:known])
+        across = cosines[known:, rows] if examples.unlabelled else cosines[known:]
 
-        def read(some: np.ndarray) -> np.ndarray:
-            return ChannelLayout.join(examples.read(rows[some]))
+        def solved(some: np.ndarray) -> Linear:
+            among, problem = cosines[rows[some]][:, rows[some]], self.problem(tuned, labels[some])
+            return svm_solver.fit_gram(np.ascontiguousarray(among), problem, settings.tolerance)
 
-        offsets = svm_tuning.class_offsets(labels, self.classes, tuned.offset)
-        problem = svm_solver.Problem(labels, self.classes, tuned.cost, settings.bias == "shrunk")
-        if cosines is None:
-            linear = svm_solver.fit_stream(read, used, problem)
-        else:
-            cosines = cosines[:, rows] if examples.unlabelled else cosines
-            linear = svm_solver.fit_gram(cosines[rows], problem, settings.tolerance)
-            scores = linear.scores(cosines[examples.tested]) + offsets
-        shares = [used.shares[part] for part in self._parts(tuned.views)]
+        settings, offsets = self.config.svm, self._offsets(tuned, labels)
+        linear, with_fewer = solved(np.arange(len(rows))), {}
+        scores = linear.scores(across) + offsets
+        for some in _fewer(examples) if examples.learning_curve and len(rows) == known else ():
+            with_fewer[len(some)] = (solved(some).scores(across[:, some]) + offsets).argmax(axis=1)
+        if keep_weights:
+            linear = svm_solver.primal(
+                linear, lambda some: ChannelLayout.join(examples.read(rows[some])), tuned.layout
+            )
+        fit = self.finished(Prepared(tuned, rows, labels), examples.labels, linear, keep_weights)
+        return fit._replace(with_fewer=with_fewer), scores
+
+    @staticmethod
+    def rows_to_prepare(labels: np.ndarray, unlabelled: int) -> np.ndarray:
+        """Those that `prepare` reads."""
+        guessing = unlabelled and len(labels) <= MOST_LABELS_FOR_GUESSING
+        return np.arange(len(labels) + unlabelled) if guessing else svm_tuning.subset(labels)
+
+    def prepare(self, examples: Examples) -> Prepared:
+        """All that comes before the solver, without a Gram matrix."""
+        tuned, known = self._tuned(examples), np.arange(len(examples.labels) + examples.unlabelled)
+
+        def cosines() -> np.ndarray:
+            return gram.joint_cosines(ChannelLayout.join(examples.read(known)), tuned.layout)
+
+        return Prepared(tuned, *_with_guesses(examples, self.classes, cosines))
+
+    def problem(self, tuned: Tuned, labels: np.ndarray) -> svm_solver.Problem:
+        shrunk = self.config.svm.bias == "shrunk"
+        return svm_solver.Problem(labels, self.classes, tuned.cost, shrunk)
+
+    def finished(
+        self, prepared: Prepared, given: np.ndarray, linear: Linear, keep_weights: bool
+    ) -> Fit:
+        """From weights over the tuned layout. `given` are the labels that were not guessed."""
+        (tuned, rows, labels), whole = prepared, layout(self.stacks)
+        shares = [tuned.layout.shares[part] for part in self._parts(tuned.views)]
         facts: dict[str, Any] = {"C": tuned.cost, "lean": tuned.offset, "channel_shares": shares}
-        facts |= {"views": tuned.views, "guessed": len(rows) - len(examples.labels)}
-        fit = Fit({}, facts | {"warnings": [] if linear.converged else [UNCONVERGED]})
-        if keep_weights or cosines is None:
-            weights = (linear if cosines is None else svm_solver.primal(linear, read, used)).weights
-            for part, chosen, share in zip(given.parts, used.shares, given.shares, strict=True):
-                weights[part] *= (chosen / share) ** 0.5  # for signatures as the config joins them
-            fit.arrays.update(weights=weights, bias=linear.bias + offsets)
-        if cosines is None:
-            self.load(fit.arrays)
-            scores = self.scores_of(examples, examples.tested)
-        return fit, scores
+        facts |= {"views": tuned.views, "guessed": len(rows) - len(given)}
+        facts["warnings"] = [] if linear.converged else [UNCONVERGED]
+        if not keep_weights:
+            return Fit({}, facts)
+        for part, chosen, share in zip(whole.parts, tuned.layout.shares, whole.shares, strict=True):
+            linear.weights[part] *= (
+                chosen / share
+            ) ** 0.5  # for signatures as the config joins them
+        bias = linear.bias + self._offsets(tuned, labels)
+        return Fit({"weights": linear.weights, "bias": bias}, facts)
 
-    def _with_guesses(
-        self, examples: Examples, known: np.ndarray, used: ChannelLayout, cosines: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows to train on and their labels, with any that were guessed."""
-        labelled = known[: len(examples.labels)]
-        if not examples.unlabelled or len(labelled) > MOST_LABELS_FOR_GUESSING:
-            return labelled, examples.labels
-        if cosines is None:
-            cosines = gram.joint_cosines(ChannelLayout.join(examples.read(known)), used)
-        rows, guessed = self_training.guess(cosines[known], examples.labels, self.classes)
-        return np.append(labelled, rows), np.append(examples.labels, guessed)
+    def _offsets(self, tuned: Tuned, labels: np.ndarray) -> np.ndarray:
+        return svm_tuning.class_offsets(labels, self.classes, tuned.offset)
+
+    def _cosines(self, examples: Examples, rows: np.ndarray) -> gram.Cosines:
+        joined, parts = ChannelLayout.join(examples.read(rows)), layout(self.stacks).parts
+        return gram.Cosines(np.array([gram.cosines_among(joined[:, part]) for part in parts]))
 
     def _parts(self, views: str) -> list[int]:
         """For each channel, the number of its part for these views, or of its only one."""
@@ -112,11 +151,7 @@ class Svm(Head):
         ):
             return Tuned(views, self._layout(views, weights), settings.C, 0.0)
         some = svm_tuning.subset(examples.labels)
-        if examples.gram:
-            grams = examples.gram.among(some)
-        else:
-            joined, parts = ChannelLayout.join(examples.read(some)), layout(self.stacks).parts
-            grams = np.array([gram.cosines_among(joined[:, part]) for part in parts])
+        grams = examples.gram.among(some) if examples.gram else self._cosines(examples, some).parts
         labels = np.unique(examples.labels[some], return_inverse=True)[1]
         groups = some if examples.groups is None else examples.groups[some]
         if views == "auto":
@@ -131,3 +166,24 @@ class Svm(Head):
         together = np.tensordot((weights / weights.sum()).astype(np.float32), grams, 1)
         cost, offset = svm_tuning.cost_and_offset(together, labels, groups, settings)
         return Tuned(views, self._layout(views, weights), cost, offset)
+
+
+def _with_guesses(
+    examples: Examples, classes: int, cosines: Callable[[], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on and their labels. `cosines` gives those of all but the test pictures."""
+    labelled = np.arange(len(examples.labels))
+    if not examples.unlabelled or len(labelled) > MOST_LABELS_FOR_GUESSING:
+        return labelled, examples.labels
+    rows, guessed = self_training.guess(cosines(), examples.labels, classes)
+    return np.append(labelled, rows), np.append(examples.labels, guessed)
+
+
+def _fewer(examples: Examples) -> Iterator[np.ndarray]:
+    """Shares of each class's training pictures, taken group by group."""
+    labels = examples.labels
+    order = np.argsort(labels if examples.groups is None else examples.groups, kind="stable")
+    ranks, sizes = rank_in_class(labels[order]), np.bincount(labels)[labels[order]]
+    for share in FEWER:
+        if len(some := np.sort(order[ranks < share * sizes])) < len(labels):
+            yield some

@@ -1,7 +1,7 @@
 """A linear one-against-rest SVM with the squared hinge, by dual coordinate descent.
 
 All classes advance together, a block of images at a time, so the heavy work is matrix products.
-One solver reads a Gram matrix; the other keeps primal weights and streams the signatures.
+It reads a Gram matrix; `svm_spread` solves the same problem for more images than that can hold.
 
 Signatures are centred. With a nearly free bias that leaves the optimum where it was, and it
 removes the direction that all signatures share, which would slow the descent a hundredfold.
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbow.tasks.heads.gram import joint_cosines
 from hbow.tasks.heads.head import blocks
 from hbow.tasks.kernels.compiled import kernel
 from hbow.tasks.signatures import ChannelLayout
@@ -22,10 +21,8 @@ Reader = Callable[[np.ndarray], np.ndarray]  # rows -> their joined compact sign
 FREE_BIAS = 0.05
 SHRUNK_BIAS = 0.3  # times the signatures' variance, over the images a class
 TOLERANCE = 0.01  # of the largest violation of a margin's optimality condition
-STREAM_TOLERANCE = 0.1  # each of its passes reads every signature
 MAX_PASSES = 300
 BLOCK = 128
-STREAM_BLOCK = 512
 
 
 class Linear(NamedTuple):
@@ -84,33 +81,6 @@ def fit_gram(gram: np.ndarray, problem: Problem, tolerance: float = TOLERANCE) -
 def primal(over_cosines: Linear, read: Reader, layout: ChannelLayout) -> Linear:
     """The same classifier as weights over a signature."""
     return over_cosines._replace(weights=_weighted_sum(over_cosines.weights, read, layout))
-
-
-def fit_stream(read: Reader, layout: ChannelLayout, problem: Problem) -> Linear:
-    """Weights over a signature, from the first rows, holding one block of them at a time."""
-    centre, signs = _weighted_sum(problem.shares(), read, layout), problem.signs()
-    bias_squared = problem.bias_squared(centre_squared := float(centre @ centre))
-    weights = np.zeros((len(centre), problem.classes), np.float32)
-    duals, constant = np.zeros_like(signs), np.zeros(problem.classes, np.float32)
-    rng, rows = np.random.default_rng(0), np.arange(len(signs))
-    for _ in range(MAX_PASSES):
-        worst = 0.0
-        for block in _shuffled_blocks(len(rows), STREAM_BLOCK, rng):
-            joined = read(rows[block])
-            own, centred = joint_cosines(joined, layout), layout.vectors(joined)
-            _centre(own, centred @ centre, centre_squared + bias_squared)
-            centred -= centre
-            scores, before = centred @ weights + constant, duals[block].copy()
-            violations = [
-                _descend(own, scores, signs[block], duals[block], problem.cost, order)
-                for order in (rng.permutation(len(own)) for _ in range(3))
-            ]
-            worst = max(worst, violations[0])
-            weights += centred.T @ (duals[block] - before)
-            constant += bias_squared * (duals[block] - before).sum(axis=0)
-        if worst < STREAM_TOLERANCE:
-            break
-    return Linear(weights, constant - centre @ weights, worst < STREAM_TOLERANCE)
 
 
 def _weighted_sum(weights: np.ndarray, read: Reader, layout: ChannelLayout) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from hbow.tasks.config.settings import Svm
 from hbow.tasks.data.splits import fold_numbers, rank_in_class
 from hbow.tasks.heads import svm_solver
+from hbow.tasks.heads.gram import centred
 
 COSTS = (30.0, 3.0, 0.3)  # the first stands unless another is clearly better
 OFFSETS = np.linspace(0, 0.6, 25)
@@ -32,8 +33,8 @@ def channel_shares(
         return list(given)
     weights = np.array(given)
     for channel, gram in enumerate(grams):
-        centred = gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True)
-        gap, spread = centred[together].mean() - centred[apart].mean(), centred[apart].std()
+        own = centred(gram)
+        gap, spread = own[together].mean() - own[apart].mean(), own[apart].std()
         error = spread / np.sqrt(together.sum())  # a smaller gap than this is chance
         # The constant keeps a channel in which all images look the same from taking over.
         weights[channel] *= (max(gap, error) + 1e-12) / (spread**2 + 1e-5)

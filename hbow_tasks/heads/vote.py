@@ -1,6 +1,6 @@
 """A vote among the training regions nearest to each region of a picture (Sobczak et al.)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Vote(Head):
     def problems(cls, config: Config) -> Iterator[str]:
         if not hasattr(Stack(config.all_channels[""]).coders[-1], "region_means"):
             yield "the classifier 'knn' needs the coder 'cd'; start from the preset cdv-knn"
+
+    @classmethod
+    def summaries(cls, stacks: Sequence[Stack], features: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [regions[:, :-BOX].mean(axis=0, dtype=np.float32) for regions in features]
 
     def learn(self, examples: Examples) -> Fit:
         settings, count = self.config.knn, len(examples.labels)

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import linalg, special
 
+from hbow.tasks.heads.gram import centred
+
 RIDGE = 0.1  # for cosines that are scaled to a variance of 1
 PICKS = 4
 DOUBT = 1.0  # standard errors by which fewer views must win
@@ -17,8 +19,8 @@ INVERSE_TEMPERATURES = np.geomspace(2, 32, 9, dtype=np.float32)
 
 def left_out_scores(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(n, classes) scores of each picture by a regression that saw none of its group."""
-    means, targets = gram.mean(axis=0), np.eye(labels.max() + 1, dtype=np.float32)[labels]
-    system = gram - means - means[:, None] + (means.mean() + 1)  # the 1 carries a bias
+    targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    system = centred(gram) + 1  # the 1 carries a bias
     system[np.diag_indices(len(gram))] += RIDGE
     inverse = linalg.inv(system, overwrite_a=True, check_finite=False, assume_a="pos")
     duals = inverse @ targets

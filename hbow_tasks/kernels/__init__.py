@@ -1,5 +1,6 @@
 """numba, LLVM and CUDA code, behind one class a device."""
 
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,15 @@ import numpy as np
 from hbow.tasks.errors import InputError
 from hbow.tasks.kernels.cpu import Cpu
 from hbow.tasks.kernels.device import Array, Device
-from hbow.tasks.kernels.gpu import Gpu, gpu_name
+from hbow.tasks.kernels.gpu import Gpu, gpu_name, trouble
 
 CPU, GPU = Cpu(), Gpu()
+has_card = ContextVar("has_card", default=True)  # false for a job on a CPU worker
+
+
+def here(device: Device) -> Device:
+    """For a job that may run on either: the run's device, if this worker has it."""
+    return device if has_card.get() else CPU
 
 
 def device_of(array: Array) -> Device:
@@ -27,7 +34,7 @@ def resolve_device(choice: str) -> Device:
         raise InputError(f"The device cannot be {choice!r}; give 'auto', 'cpu' or 'gpu'.")
     if choice == "gpu" and not gpu_name():
         raise InputError(
-            "The device 'gpu' was asked for, but cupy finds no GPU; install the `gpu` or `gpu13` "
+            f"The device 'gpu' needs a GPU, but {trouble()}; install the `gpu` or `gpu13` "
             "extra on a machine with one, or use the device 'cpu'."
         )
     return GPU if choice != "cpu" and gpu_name() else CPU

@@ -11,6 +11,7 @@ import numpy as np
 from hbow.tasks.kernels import activation, ranking
 from hbow.tasks.kernels.compiled import kernel, larger
 from hbow.tasks.kernels.device import Array, Device, Factors
+from hbow.tasks.kernels.grids import Grids
 
 
 class Cpu(Device):
@@ -20,8 +21,11 @@ class Cpu(Device):
         panels, outputs = tiles.pack(weights), len(weights)
         return lambda rows: tiles.multiply(rows, panels)[:, :outputs]
 
+    def energies(self, rows: Array) -> Array:
+        return np.einsum("ij,ij->i", rows, rows)
+
     def unit_rows(self, rows: Array) -> Array:
-        return rows * (1 / (np.sqrt(np.einsum("ij,ij->i", rows, rows)) + 1e-20))[:, None]
+        return rows * (1 / (np.sqrt(self.energies(rows)) + 1e-20))[:, None]
 
     def activate(self, sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
         return activation.activate(np.ascontiguousarray(sums), scale, bias, competition)
@@ -39,10 +43,23 @@ class Cpu(Device):
         _weighted_max(values, weights, pooled)
         return pooled
 
-    def box_sums(self, terms: Factors, columns: int, boxes: np.ndarray) -> Array:
+    def aggregate(self, grids: Grids, reads: np.ndarray, stride: int, shapes: np.ndarray) -> Array:
+        width = len(reads) * grids.values.shape[1]
+        joined = Grids(np.zeros((shapes.prod(axis=1).sum(), width), np.uint8), shapes)
+        for grid, target in zip(grids, joined, strict=True):
+            height, width, _ = grid.shape
+            _aggregate(
+                np.require(grid, None, ["C", "W"]).ravel(), height, width, reads, stride, target
+            )
+        return joined.values
+
+    def add_responses(self, pooled: Array, cells: Array, along: Array, cut: float) -> None:
+        _add_responses(pooled, cells, along, np.float32(cut))
+
+    def box_sums(self, terms: Factors, boxes: np.ndarray) -> Array:
         sums = np.zeros((len(boxes), *(factor.shape[1] for factor in terms[0])), np.float32)
         for hidden, visible in terms:
-            _add_boxes(hidden, visible, columns, boxes, sums)
+            _add_boxes(hidden, visible, boxes, sums)
         return sums.reshape(len(boxes), -1)
 
     def add_by_rank(self, total: Array, values: Array, targets: np.ndarray, axis: int) -> None:
@@ -81,16 +98,54 @@ def _weighted_max(values: np.ndarray, weights: np.ndarray, pooled: np.ndarray) -
 
 
 @kernel
+def _aggregate(
+    values: np.ndarray,
+    height: int,
+    width: int,
+    reads: np.ndarray,
+    stride: int,
+    joined: np.ndarray,
+) -> None:
+    """Of one grid's bytes, into (rows, columns, parts × n) zeros."""
+    length = np.uint64(len(values) // (height * width))
+    for row in range(joined.shape[0]):
+        for part in range(len(reads)):
+            target = np.uint64(part) * length
+            for read in range(reads.shape[1]):
+                y, across = row * stride + reads[part, read, 0], reads[part, read, 1]
+                if y >= height:
+                    continue
+                for column in range(min(joined.shape[1], (width - across - 1) // stride + 1)):
+                    own = joined[row, column]
+                    source = np.uint64(y * width + column * stride + across) * length
+                    for k in range(length):
+                        own[target + k] = max(own[target + k], values[source + k])
+
+
+@kernel
 def _add_boxes(
-    hidden: np.ndarray, visible: np.ndarray, columns: int, boxes: np.ndarray, sums: np.ndarray
+    hidden: np.ndarray, visible: np.ndarray, boxes: np.ndarray, sums: np.ndarray
 ) -> None:
     for box in range(len(boxes)):
-        top, left, bottom, right = boxes[box]
-        for row in range(top, bottom):
-            for position in range(row * columns + left, row * columns + right):
+        first, rows, columns, width = boxes[box]
+        for start in range(first, first + rows * width, width):
+            for position in range(start, start + columns):
                 position_index = np.uint64(position)
                 for unit in range(hidden.shape[1]):
                     weight = hidden[position_index, unit]
                     if weight:
                         for k in range(visible.shape[1]):
                             sums[box, unit, k] += weight * visible[position_index, k]
+
+
+@kernel
+def _add_responses(pooled: np.ndarray, cells: np.ndarray, along: np.ndarray, cut: Any) -> None:
+    zero = np.float32(0)
+    for row in range(len(along)):
+        values, own = along[row], pooled[cells[row]]
+        for part in range(2):
+            sign, sums, peaks = np.float32(1 - 2 * part), own[part], own[2 + part]
+            for word in range(len(values)):
+                code = larger(sign * values[word] - cut, zero)
+                sums[word] += code
+                peaks[word] = larger(peaks[word], code)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from hbow.tasks.kernels.grids import Grids
+
 Array = Any  # a numpy or a cupy array
 Factors = list[tuple[Array, Array]]  # terms of a sum of outer products: (rows, a) and (rows, b)
 
@@ -12,8 +14,11 @@ FLOAT_DEPTH = 512  # float32 holds a sum of this many products of bytes exactly
 
 
 class Device:
-    torch_name = "cpu"
     accelerator = False  # it takes one job at a time, on a worker of its own
+
+    @property
+    def torch_name(self) -> str:
+        return "cpu"
 
     @property
     def xp(self) -> Any:
@@ -45,6 +50,9 @@ class Device:
         """The floor keeps later products clear of slow subnormal numbers."""
         return 1 / (1 + self.xp.exp(self.xp.minimum(-logits, 30)))
 
+    def energies(self, rows: Array) -> Array:
+        return (rows * rows).sum(axis=1)
+
     def unit_rows(self, rows: Array) -> Array:
         return rows / (self.xp.linalg.norm(rows, axis=1, keepdims=True) + 1e-20)
 
@@ -67,13 +75,32 @@ class Device:
         rows = self.xp.asarray(weights)
         return self.xp.stack([(values * row[:, None]).max(axis=1) for row in rows], axis=1)
 
-    def box_sums(self, terms: Factors, columns: int, boxes: np.ndarray) -> Array:
-        """(boxes, a × b): the sum of the outer products in each box of a grid of positions."""
-        y, x = np.divmod(np.arange(len(terms[0][0])), columns)
-        top, left, bottom, right = boxes.T[:, :, None]
-        inside = self.xp.asarray((top <= y) & (y < bottom) & (left <= x) & (x < right))
-        sums = self.xp.stack([(inside[:, None] * first.T) @ second for first, second in terms])
-        return sums.sum(axis=0).reshape(len(boxes), -1)
+    def aggregate(self, grids: Grids, reads: np.ndarray, stride: int, shapes: np.ndarray) -> Array:
+        """(positions of `shapes`, parts × n): the max of each part's `reads`, or 0 beyond a grid.
+
+        `reads` are (parts, pooled, 2) rows and columns, from a corner every `stride` positions.
+        """
+        found = []
+        for grid, (rows, columns) in zip(grids, shapes, strict=True):
+            grid = self.xp.pad(grid, [(0, int(reads.max()))] * 2 + [(0, 0)])
+            y, x = stride * np.indices((rows, columns)).reshape(2, -1, 1, 1)
+            found.append(grid[y + reads[..., 0], x + reads[..., 1]].max(axis=2).reshape(len(y), -1))
+        return self.xp.concatenate(found)
+
+    def box_sums(self, terms: Factors, boxes: np.ndarray) -> Array:
+        """(boxes, a × b): the sum of the outer products in each of `grids.boxes`."""
+        found = []
+        for first, rows, columns, width in boxes:
+            inside = (first + width * np.arange(rows)[:, None] + np.arange(columns)).ravel()
+            found.append(sum(left[inside].T @ right[inside] for left, right in terms))
+        return self.xp.stack(found).reshape(len(boxes), -1)
+
+    def add_responses(self, pooled: Array, cells: Array, along: Array, cut: float) -> None:
+        """Into (cells, 4, words): each sign's sum of `along` beyond `cut`, then its max."""
+        for part, sign in enumerate((1, -1)):
+            codes = self.xp.maximum(sign * along - np.float32(cut), 0)
+            self.xp.add.at(pooled[:, part], cells, codes)
+            self.xp.maximum.at(pooled[:, 2 + part], cells, codes)
 
     def add_by_rank(self, total: Array, values: Array, targets: np.ndarray, axis: int) -> None:
         """Add the ascending `targets` to `total` where `values` are highest along an axis."""

@@ -1,51 +1,26 @@
-"""The device of cupy. Each kernel is one launch, and its C is for one output element, `i`."""
+"""The device of cupy, and the cards that it can use."""
 
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbow.tasks.kernels.device import Array, Device
+from hbow.tasks.kernels.cuda_source import KERNELS, PREAMBLE
+from hbow.tasks.kernels.device import Array, Device, Factors
+from hbow.tasks.kernels.grids import Grids, starts
 
-KERNELS = {
-    "activate": (
-        "T sums, float32 scale, float32 bias",
-        "float32 code",
-        "code = 1.0f / (1.0f + expf(fminf(-((float)sums * scale + bias), 30.0f)));",
-    ),
-    # Counting the larger values needs no sort, which would make the host wait for the device.
-    "rank_targets": (
-        "raw float32 values, int32 length, int32 stride, raw float32 law, int32 count",
-        "float32 target",
-        """
-        const int place = (i / stride) % length;
-        const long long first = i - (long long)place * stride;
-        const float own = values[i];
-        int above = 0;
-        for (int k = 0; k < length && above < count; ++k) {
-            const float other = values[first + (long long)k * stride];
-            above += other > own || (other == own && k > place);
-        }
-        target = above < count ? law[count - 1 - above] : 0.0f;
-        """,
-    ),
-    "mix": (
-        "T hidden, T targets, T share",
-        "T mixed",
-        "mixed = hidden + share * (targets - hidden);",
-    ),
-    "ascend": (
-        "T change, T rate, T momentum",
-        "T velocity, T part",
-        "velocity = momentum * velocity + rate * change; part += velocity;",
-    ),
-}
+MOST_PICTURES = 512
+
+_claimed = [0]  # the number of this process's card
 
 
 class Gpu(Device):
-    torch_name = "cuda"
     accelerator = True
+
+    @property
+    def torch_name(self) -> str:
+        return f"cuda:{_claimed[0]}"
 
     @property
     def xp(self) -> Any:
@@ -58,7 +33,7 @@ class Gpu(Device):
         return max(self._budget() // row_bytes, 48)
 
     def pictures_at_once(self, picture_bytes: int) -> int:
-        return min(max(self._budget() // picture_bytes, 1), 256)
+        return min(max(self._budget() // picture_bytes, 1), MOST_PICTURES)
 
     def _budget(self) -> int:
         """An eighth of the free memory, with what cupy holds for reuse."""
@@ -66,36 +41,103 @@ class Gpu(Device):
         return int(free) // 8
 
     def activate(self, sums: Array, scale: Array, bias: Array, competition: bool) -> Array:
-        codes = _compiled("activate")(sums, scale, bias)
+        codes = launch("activate", sums, scale, bias)
         return self.unit_rows(codes) if competition else codes
+
+    def aggregate(self, grids: Grids, reads: np.ndarray, stride: int, shapes: np.ndarray) -> Array:
+        length, offsets = grids.values.shape[1], self.xp.asarray(reads.ravel())
+        joined = self.xp.empty((int(shapes.prod(axis=1).sum()), len(reads) * length), np.uint8)
+        given = grids.values.ravel(), length, offsets, *reads.shape[:2], stride
+        return launch("aggregate", *table(grids.shapes, shapes), *given, joined)
+
+    def box_sums(self, terms: Factors, boxes: np.ndarray) -> Array:
+        (units, kept), listed = (f.shape[1] for f in terms[0]), self.xp.asarray(boxes.ravel())
+        sums = self.xp.zeros((len(boxes), units * kept), np.float32)
+        for hidden, visible in terms:
+            launch("box_sums", listed, hidden.ravel(), units, visible.ravel(), kept, sums)
+        return sums
 
     def add_by_rank(self, total: Array, values: Array, targets: np.ndarray, axis: int) -> None:
         values, law = self.xp.ascontiguousarray(values, np.float32), _resident(targets.tobytes())
         line = values.shape[axis], 1 if axis else values.shape[1]
-        total += _compiled("rank_targets")(values, *line, law, len(law), self.xp.empty_like(values))
+        total += launch("rank_targets", values, *line, law, len(law), self.xp.empty_like(values))
 
     def mix(self, start: Array, end: Array, share: float) -> Array:
-        return _compiled("mix")(start, end, start.dtype.type(share))
+        return launch("mix", start, end, start.dtype.type(share))
 
     def ascend(
         self, part: Array, velocity: Array, gradient: Array, rate: float, momentum: float
     ) -> None:
-        _compiled("ascend")(gradient, rate, momentum, velocity, part)
+        launch("ascend", gradient, rate, momentum, velocity, part)
+
+
+def launch(name: str, *arguments: Any) -> Array:
+    return _compiled(name)(*arguments)
+
+
+def table(read: np.ndarray, written: np.ndarray, margins: Any = 0) -> tuple[Array, int]:
+    """The first two arguments of a kernel that reads grids of some shapes and writes others."""
+    margins = np.broadcast_to(margins, read.shape)
+    rows = np.column_stack([starts(read), read, starts(written), written, margins])
+    return import_module("cupy").asarray(rows.astype(np.int64).ravel()), len(rows)
+
+
+class Card(NamedTuple):
+    name: str
+    identity: bytes  # the same in every process that sees the card
+
+
+def cards() -> list[Card]:
+    """Importing cupy succeeds without a GPU, so ask. This opens no card."""
+    try:
+        runtime = import_module("cupy").cuda.runtime
+        found = map(runtime.getDeviceProperties, range(runtime.getDeviceCount()))
+        return [Card(own["name"].decode(), own["uuid"]) for own in found]
+    except (ImportError, RuntimeError):
+        return []
+
+
+def claim(number: int) -> str | None:
+    """Use that card in this process. Returns what is wrong with it, if anything is."""
+    _claimed[0] = number
+    return trouble()
+
+
+def enter() -> bool:
+    """Whether the claimed card works. If so this thread now uses it, as cupy asks of each."""
+    if works := not trouble():
+        import_module("cupy").cuda.Device(_claimed[0]).use()
+    return works
+
+
+def trouble() -> str | None:
+    return _trouble(_claimed[0])
 
 
 @cache
-def gpu_name() -> str | None:
-    """The first GPU that cupy can use. Importing cupy succeeds without one, so ask."""
+def _trouble(number: int) -> str | None:
+    """A driver is not enough: kernels need NVRTC, and products need cuBLAS."""
+    if number >= len(cards()):
+        return "cupy finds none"
     try:
-        runtime = import_module("cupy").cuda.runtime
-        return runtime.getDeviceProperties(0)["name"].decode() if runtime.getDeviceCount() else None
-    except (ImportError, RuntimeError):
-        return None
+        with (cupy := import_module("cupy")).cuda.Device(number):
+            ones = cupy.ones((4, 4), np.float32)
+            right = float((Gpu().mix(ones, ones + 2, 0.5) @ ones).sum()) == 128
+    except Exception as error:  # a missing library or a refused kernel raises any type
+        return f"cupy cannot compute on it ({' '.join(str(error).split())[:200]})"
+    return None if right else "it computes wrongly"
+
+
+def gpu_name() -> str | None:
+    """Of this process's card, if it works."""
+    return None if trouble() else cards()[_claimed[0]].name
 
 
 @cache
 def _compiled(name: str) -> Any:
-    return import_module("cupy").ElementwiseKernel(*KERNELS[name], f"hbow_{name}")
+    return import_module("cupy").ElementwiseKernel(
+        *KERNELS[name], f"hbow_{name}", preamble=PREAMBLE
+    )
 
 
 @cache

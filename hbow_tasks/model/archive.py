@@ -15,6 +15,7 @@ from hbow.tasks.config.settings import Config
 from hbow.tasks.errors import InputError
 
 FORMAT = 3
+FAMILIAR = "familiar_"
 
 Dictionary = list[list[Arrays]]  # for each channel, its layers
 
@@ -24,13 +25,19 @@ class Archive(NamedTuple):
     dictionary: Dictionary
     header: dict[str, Any]
     head: Arrays
+    familiarity: Arrays
 
 
 def pack(
-    config: Config, dictionary: Dictionary, arrays: Mapping[str, np.ndarray], **facts: Any
+    config: Config,
+    dictionary: Dictionary,
+    head: Mapping[str, np.ndarray],
+    familiarity: Mapping[str, np.ndarray] | None = None,
+    **facts: Any,
 ) -> bytes:
-    """`arrays` are the head's, and `facts` join the header."""
-    arrays = {f"{config.classifier}_{name}": array for name, array in arrays.items()}
+    """`facts` join the header."""
+    arrays = {f"{config.classifier}_{name}": array for name, array in head.items()}
+    arrays |= {FAMILIAR + name: array for name, array in (familiarity or {}).items()}
     header = json.dumps({"format": FORMAT, "config": config.model_dump(), **facts}).encode()
     content = io.BytesIO()
     members: dict[str, Any] = {**flattened(chain(*dictionary)), **arrays}
@@ -65,8 +72,11 @@ def _checked(header: dict[str, Any], arrays: Arrays) -> Archive:
             raise ValueError("the arrays do not fit the config")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise ValueError("an array is not finite")
-    of_head = {name.removeprefix(prefix): arrays[name] for name in arrays if name not in own}
-    return Archive(config, dictionary, header, of_head)
+    of_head, familiar = (
+        {name.removeprefix(start): arrays[name] for name in arrays if name.startswith(start)}
+        for start in (prefix, FAMILIAR)
+    )
+    return Archive(config, dictionary, header, of_head, familiar)
 
 
 def damaged(name: str) -> InputError:

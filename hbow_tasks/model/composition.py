@@ -1,6 +1,6 @@
 """From a picture to what a head reads. The stages and a saved model both call these two steps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from hbow.tasks.config.settings import Config, DescriptorSettings, Images, Regio
 from hbow.tasks.data import images
 from hbow.tasks.data.images import Picture
 from hbow.tasks.descriptors import DESCRIPTORS
+from hbow.tasks.descriptors.descriptor import Descriptor, PixelBatch
 from hbow.tasks.descriptors.regions import regions
 from hbow.tasks.heads import HEADS
 
@@ -32,9 +33,7 @@ def describe(picture: Picture, size: Images, wanted: Sequence[Description]) -> l
         if isinstance(settings, Regions):
             return regions(picture, settings)
         descriptor = DESCRIPTORS[settings.kind](settings)
-        return descriptor.describe(
-            pixels("RGB" if descriptor.in_colour else "L", tuple(settings.bands))
-        )
+        return descriptor.describe(pixels(*_pixel_kind(descriptor)))
 
     return list(map(described, wanted))
 
@@ -47,3 +46,31 @@ def encode(
         return list(stack.signatures(grids))
     top: Any = stack.coders[-1]
     return list(map(top.region_means, stack.below_top(grids), boxes))
+
+
+def signatures(
+    stacks: Sequence[Stack], pictures: Iterable[Picture], size: Images
+) -> list[np.ndarray]:
+    """Both steps at once, on each stack's device: for each channel, (pictures, length) bytes."""
+    kinds = [_pixel_kind(stack.descriptor) for stack in stacks]
+    pixels = [{kind: images.working(each, size, *kind) for kind in set(kinds)} for each in pictures]
+    batch = cache(lambda kind, device: PixelBatch([own[kind] for own in pixels], device))
+    return [
+        stack.signatures(stack.descriptor.describe_together(batch(kind, stack.device)))
+        for stack, kind in zip(stacks, kinds, strict=True)
+    ]
+
+
+def _pixel_kind(descriptor: Descriptor) -> tuple[str, tuple[int, ...]]:
+    return "RGB" if descriptor.in_colour else "L", tuple(descriptor.settings.bands)
+
+
+def pictures_at_once(stacks: Sequence[Stack], size: Images) -> int:
+    """For `signatures`, if every picture is as large as it can be."""
+    side, batched = size.max_side, [stack for stack in stacks if stack.on_any_device]
+    # Describing takes a few floats a pixel, about what a position every 8 pixels does.
+    steps = (min(stack.descriptor.spacing(side, side)[1], 8) for stack in batched)
+    counts = (
+        s.pictures_at_once(int(side / step) ** 2) for s, step in zip(batched, steps, strict=True)
+    )
+    return min(counts, default=1)

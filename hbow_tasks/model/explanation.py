@@ -14,6 +14,7 @@ from hbow.tasks.data import images
 from hbow.tasks.errors import InputError
 from hbow.tasks.heads import HEADS
 from hbow.tasks.heads.head import layout
+from hbow.tasks.kernels.grids import Grids
 from hbow.tasks.model.trained import Model
 from hbow.tasks.rbm.neighbourhood import Window, shape_above
 
@@ -46,7 +47,7 @@ def _by_position(
     (grid,), top, settings = stack.below_top([descriptors]), stack.top, stack.channel.pooling
     shape, amounts = shape_above(grid, top.layer), products["none"]
     if top.layer.tied:
-        (pooled,) = top.pool([grid], settings)
+        (pooled,) = top.pool(Grids.of([grid]), settings)
         amounts = np.sum(
             [stack.averages.attribute(pooled, *own) for own in products.items()], axis=0
         )

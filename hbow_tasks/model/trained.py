@@ -1,6 +1,7 @@
 """A trained pipeline: all that it takes to name the class of a new picture."""
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +12,11 @@ from hbow.tasks.coders.stack import Stack
 from hbow.tasks.config.settings import Config
 from hbow.tasks.data.images import Picture, Raster
 from hbow.tasks.data.levels import Levels
+from hbow.tasks.data.survey import is_blank
 from hbow.tasks.errors import InputError
 from hbow.tasks.heads import HEADS
 from hbow.tasks.heads.calibration import softmax
+from hbow.tasks.heads.familiarity import Familiarity, sketch
 from hbow.tasks.heads.head import Head, layout
 from hbow.tasks.model import archive, composition
 from hbow.tasks.signatures import ChannelLayout
@@ -33,7 +36,7 @@ class Featuriser:
 
     def __getstate__(self) -> dict[str, Any]:
         """A layer's weights are packed for this processor, so a copy packs its own."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def describe(self, picture: Picture) -> list[np.ndarray]:
         wanted = composition.descriptions(self.config)
@@ -66,6 +69,8 @@ class Model(Featuriser):
     classifier: Arrays
     inverse_temperature: float
     training: dict[str, Any]  # how many images it saw, and its estimated accuracy
+    # `digests` of the training pictures, and the arrays of `Familiarity`. Formats 1 and 2 lack all.
+    familiar: Arrays = field(default_factory=dict)
 
     @cached_property
     def head(self) -> Head:
@@ -78,26 +83,59 @@ class Model(Featuriser):
         return self.head.scores([self.features(picture)])[0]
 
     def probabilities(self, picture: Picture) -> np.ndarray:
-        return softmax(self.inverse_temperature * self.scores(picture).astype(np.float64))
+        return self.calibrated(self.scores(picture))
+
+    def calibrated(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(self.inverse_temperature * scores.astype(np.float64))
+
+    @cached_property
+    def familiarity(self) -> Familiarity | None:
+        return Familiarity(self.familiar) if "exemplars" in self.familiar else None
+
+    def lacks_familiarity(self) -> str | None:
+        """Why it cannot say how familiar a picture is, and the fix."""
+        if self.familiarity:
+            return None
+        cause = "had no picture to hold out; train it again with 2 groups or more in a class"
+        if not self.familiar:
+            cause = "is from an earlier hbow; retrain it with `hbow train`"
+        return f"This model cannot tell how familiar a picture is, as it {cause}."
+
+    def judge(self, picture: Picture) -> tuple[np.ndarray, float | None]:
+        """The scores, and the familiarity if the model can tell it."""
+        scores = self.head.scores([features := self.features(picture)])[0]
+        if not self.familiarity:
+            return scores, None
+        own = sketch(self.head.summaries(self.stacks, features))
+        return scores, self.familiarity(own, self.inverse_temperature * scores, is_blank(picture))
+
+    def trained_on(self, digests: Sequence[str]) -> np.ndarray:
+        return np.isin(shortened(digests), self.familiar.get("digests", shortened([])))
 
     def to_bytes(self) -> bytes:
         facts: dict[str, Any] = {"sharpness": self.inverse_temperature, "training": self.training}
-        parts = self.config, self.dictionary, self.classifier
+        parts = self.config, self.dictionary, self.classifier, self.familiar
         return archive.pack(*parts, classes=self.classes, levels=asdict(self.levels), **facts)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> "Model":
-        config, dictionary, header, arrays = archive.unpack(content, name)
+        config, dictionary, header, arrays, familiar = archive.unpack(content, name)
         if "classes" not in header:
             raise InputError(f"{name} holds a dictionary but no classifier; use `hbow train`.")
         prepared(config)
         try:
             facts = header["classes"], arrays, float(header["sharpness"]), header["training"]
-            model = cls(config, dictionary, Levels.from_json(header.get("levels", {})), *facts)
-            _ = model.head
+            model = cls(
+                config, dictionary, Levels.from_json(header.get("levels", {})), *facts, familiar
+            )
+            _ = model.head, model.familiarity
         except (AttributeError, KeyError, TypeError, ValueError):
             raise archive.damaged(name) from None
         return model
+
+
+def shortened(digests: Sequence[str]) -> np.ndarray:
+    return np.array([int(digest[:16], 16) for digest in digests], np.uint64)
 
 
 def missing_package(config: Config) -> str | None:

@@ -10,7 +10,8 @@ from itertools import product
 import numpy as np
 
 from hbow.tasks.config.settings import Layer
-from hbow.tasks.kernels import Array, namespace
+from hbow.tasks.kernels import Array, device_of, namespace
+from hbow.tasks.kernels.grids import Grids
 
 
 @cache
@@ -30,27 +31,21 @@ def extend(grid: Array, side: int) -> Array:
 
 def shape_above(grid: Array, layer: Layer) -> tuple[int, int]:
     """The rows and columns of a layer's codes."""
-    side = layer.pool + (layer.span - 1) * layer.gap
-    rows, columns = (max(n - side, 0) // layer.stride + 1 for n in grid.shape[:2])
+    rows, columns = shapes_above(np.array(grid.shape[:2]), layer).tolist()
     return rows, columns
 
 
-def aggregate(grid: Array, layer: Layer) -> Array:
-    """(rows, columns, length) -> (fewer rows, fewer columns, span² x length)."""
-    xp = namespace(grid)
-    reads, stride = offsets(layer), layer.stride
-    reach = int(reads.max())
-    if not reach:
-        return grid[::stride, ::stride]
-    grid = extend(grid, reach + 1)
-    rows, columns = shape_above(grid, layer)
-    joined = xp.empty((rows, columns, len(reads), grid.shape[2]), grid.dtype)
-    for part, cell in enumerate(reads):
-        first, *others = (grid[y::stride, x::stride][:rows, :columns] for y, x in cell)
-        for other in others:
-            first = xp.maximum(first, other)
-        joined[:, :, part] = first
-    return joined.reshape(rows, columns, -1)
+def shapes_above(shapes: np.ndarray, layer: Layer) -> np.ndarray:
+    side = layer.pool + (layer.span - 1) * layer.gap
+    return np.maximum(shapes - side, 0) // layer.stride + 1
+
+
+def aggregate(grids: Grids, layer: Layer) -> Array:
+    """(positions above the grids, span² x length)."""
+    if layer.pool == layer.span == layer.stride == 1:
+        return grids.values
+    shapes = shapes_above(grids.shapes, layer)
+    return device_of(grids.values).aggregate(grids, offsets(layer), layer.stride, shapes)
 
 
 class Window:

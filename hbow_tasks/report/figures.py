@@ -64,3 +64,12 @@ def curve(values: Sequence[float]) -> str:
     ys = 130 - 120 * (np.array(values) - low) / (high - low or 1)
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
     return render("curve.svg", points=points, low=f"{low:.3g}", high=f"{high:.3g}")
+
+
+def chart(points: Sequence[tuple[str, float]], title: str) -> str:
+    """Named shares at even steps, each with its value written beside it."""
+    values = np.array([value for _, value in points])
+    xs = np.linspace(24, 396, len(values))
+    ys = 140 - 115 * (values - values.min()) / max(np.ptp(values), 0.1)
+    marks = [(f"{x:.1f}", round(y, 1), *point) for x, y, point in zip(xs, ys, points, strict=True)]
+    return render("chart.svg", marks=marks, title=title)

@@ -64,6 +64,11 @@ def chosen_views(results: Mapping[str, Any]) -> str:
     return "Views: " + ", ".join(f"{n} in {c} trial{'s' * (c > 1)}" for n, c in counts)
 
 
+def worst_class(results: Mapping[str, Any]) -> tuple[str, float]:
+    tested = (pair for pair in results["per_class"].items() if pair[1] is not None)
+    return min(tested, key=lambda pair: pair[1])
+
+
 def _counted(counts: dict[Any, int]) -> str:
     return _some(f"{name} ({count})" for name, count in counts.items())
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,18 +12,17 @@ from PIL import Image
 from hbow.tasks.report import figures
 from hbow.tasks.report.overview import chosen_views
 
-CONFUSIONS = 9
-THUMBNAILS = 4
-THUMBNAIL_SIDE = 140
+THUMBNAIL_SIDE = 280
+TOP_FIVE_FROM = 11  # classes; among fewer, five guesses say little
 LONGEST_TABLE = 200
 SUSPECTS = 24
 
 
-class Prediction(NamedTuple):
-    trial: int
-    path: str
+class Confusion(NamedTuple):
     label: str
     predicted: str
+    share: float
+    paths: list[str]
 
 
 class Explained(NamedTuple):
@@ -37,7 +35,7 @@ class Explained(NamedTuple):
 def page(
     title: str,
     results: Mapping[str, Any],
-    predictions: Sequence[Prediction],
+    confusions: Sequence[Confusion],
     drawings: Mapping[str, str],
     explained: Sequence[Explained],
     picture: Callable[[str], Image.Image | None],
@@ -45,7 +43,11 @@ def page(
     """`drawings` has the SVGs of `confusion` and perhaps `codewords`; `picture` opens a path."""
     per_class = results["per_class"]
     tested = {name: accuracy for name, accuracy in per_class.items() if accuracy is not None}
-    suspects = [(s, picture(s["path"])) for s in results["images"]["suspects"][:SUSPECTS]]
+
+    def thumbnail(path: str) -> str | None:
+        return _thumbnail(image) if (image := picture(path)) else None
+
+    curve, automation = results["learning_curve"], results["automation"]
     return figures.render(
         "report.html",
         title=title,
@@ -53,11 +55,16 @@ def page(
         views=chosen_views(results),
         by_accuracy=sorted(tested.items(), key=lambda item: item[1]),
         untested=[name for name in per_class if name not in tested],
-        confusions=_worst_confusions(predictions, picture),
+        confusions=confusions,
+        thumbnail=thumbnail,
+        top_five=len(per_class) >= TOP_FIVE_FROM,
+        learning_curve=curve
+        and _chart(curve, "train_per_class", "accuracy", ".3g", "Training pictures a class"),
+        automation=_chart(automation, "rejected", "overall", ".0%", "Share left to a person"),
         conflicts=[group for group in results["images"]["duplicates"] if group["labels"][1:]],
         curves=[(name, figures.curve(values)) for name, values in results["curves"].items()],
         explained=[(each, _embedded(each.heat_map)) for each in explained],
-        suspects=[(each, image and _thumbnail(image)) for each, image in suspects],
+        suspects=results["images"]["suspects"][:SUSPECTS],
         most_codewords=figures.CODEWORDS_SHOWN,
         config=tomli_w.dumps(results["config"]),
         most=LONGEST_TABLE,
@@ -69,28 +76,8 @@ def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _worst_confusions(
-    predictions: Sequence[Prediction], picture: Callable[[str], Image.Image | None]
-) -> list[dict[str, Any]]:
-    tested = Counter(row.label for row in predictions)
-    mistaken = defaultdict(list)
-    for row in predictions:
-        if row.label != row.predicted:
-            mistaken[row.label, row.predicted].append(row.path)
-    shares = {pair: len(paths) / tested[pair[0]] for pair, paths in mistaken.items()}
-    worst = []
-    for label, predicted in sorted(shares, key=lambda pair: -shares[pair])[:CONFUSIONS]:
-        paths = Counter(mistaken[label, predicted])
-        opened = [(path, picture(path)) for path, _ in paths.most_common(THUMBNAILS)]
-        worst.append(
-            {
-                "label": label,
-                "predicted": predicted,
-                "share": shares[label, predicted],
-                "thumbnails": [(path, _thumbnail(image)) for path, image in opened if image],
-            }
-        )
-    return worst
+def _chart(points: Sequence[Mapping[str, float]], x: str, y: str, form: str, title: str) -> str:
+    return figures.chart([(format(point[x], form), point[y]) for point in points], title)
 
 
 def _thumbnail(image: Image.Image) -> str:

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -32,3 +33,13 @@ def csv_table(location: str) -> Iterator[Callable[[Sequence[object]], None]]:
             # Excel reads UTF-8 only after this mark, which plain ASCII can do without.
             file.write(b"" if is_ascii else codecs.BOM_UTF8)
             file.writelines(line.encode() for line in rows)
+
+
+def read_rows(location: str) -> list[list[str]]:
+    """Of a table that `csv_table` wrote, with each cell as it was given."""
+    text = files.read(location).decode("utf-8-sig", errors="replace")
+    return [
+        [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell[1:]) else cell for cell in row]
+        for row in csv.reader(io.StringIO(text, newline=""))
+        if row
+    ]

@@ -1,34 +1,37 @@
 """Stage: from listed samples to a checked data set whose pictures are all described."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
-from hbow.storage import tables
 from hbow.storage.schema import Entry, Kind, key
-from hbow.storage.tables import Record
+from hbow.storage.tables import Location
 from hbow.tasks.config import rules
 from hbow.tasks.config.bands import for_bands
-from hbow.tasks.data import splits
+from hbow.tasks.data import splits, twins
 from hbow.tasks.data.dataset import Dataset, assemble
 from hbow.tasks.data.images import Raster
 from hbow.tasks.data.levels import Levels
-from hbow.tasks.data.listing import with_keys
-from hbow.tasks.data.samples import Listing, Source
+from hbow.tasks.data.samples import Listing, Sample, Source
 from hbow.tasks.data.survey import Survey
 from hbow.tasks.data.unlabelled import admitted
 from hbow.tasks.errors import InputError, UnreadableImageError
+from hbow.tasks.heads import HEADS
 from hbow.tasks.model.trained import prepared
 from hbow.tasks.stages.describe import Describe, describe, recipes
 from hbow.tasks.stages.recipe import Index
 from hbow.tasks.stages.run import Run
+from hbow.tasks.stages.scan import keyed
+from hbow.tasks.stages.thumbnails import on_thumbnails
 
 
 @dataclass
 class Collection(Dataset):
     described: list[Index]  # each channel's descriptors, and then any regions
     unlabelled: list[str]  # digests
+    undescribed: dict[str, Sample] | None = None  # by digest, if `described` holds only some
 
 
 def without_classes(listing: Listing, classes: Sequence[str]) -> Listing:
@@ -48,55 +51,80 @@ def check_split(listing: Listing, per_class: int | None) -> None:
 
 def collect(run: Run, listing: Listing) -> Collection:
     """Pictures of many bands give `run` a config with channels for them all."""
-    given, count = [*listing.samples, *listing.unlabelled], len(listing.samples)
     with run.stage("scan"):
         run.config = prepared(run.config)
-        keyed = with_keys([sample.source for sample in given])
-    samples = [sample._replace(source=own) for sample, own in zip(given, keyed, strict=True)]
-    sources, size = [source for source in keyed if not isinstance(source, str)], run.config.images
+    given, count = [*listing.samples, *listing.unlabelled], len(listing.samples)
+    found = keyed(run, listing.data, [sample.source for sample in given])
+    samples = [sample._replace(source=own) for sample, own in zip(given, found, strict=True)]
+    sources, size = [source for source in found if not isinstance(source, str)], run.config.images
+    keep = _keeps_descriptors(run, len(sources))
     # Ordinary pictures need nothing from the survey, so one decoding serves both.
-    early = recipes(run.config, Levels()) if _seem_ordinary(sources, size.max_side) else []
-    found = _by_key(run, sources, [Describe(size), *early])
+    early = recipes(run.config, Levels()) if keep and _seem_ordinary(sources, size.max_side) else []
+    surveys, places = _surveyed(run, sources, early)
     with run.stage("check data"):
-        surveys = _surveys(found)
-        surveyed = [own if isinstance(own, str) else surveys[own.key] for own in keyed]
+        surveyed = [own if isinstance(own, str) else surveys[own.key] for own in found]
         labelled = replace(listing, samples=samples[:count], notes=list(listing.notes))
-        dataset = assemble(labelled, surveyed[:count], run.config.groups.twins)
+        search = partial(twins.pairs, apply=partial(on_thumbnails, run))
+        dataset = assemble(labelled, surveyed[:count], search if run.config.groups.twins else None)
         readable = [own for own in surveyed[:count] if not isinstance(own, str)]
-        more = (
-            admitted(dataset, readable, samples[count:], surveyed[count:]) if given[count:] else {}
-        )
+        others = samples[count:], surveyed[count:]
+        more = admitted(dataset, readable, *others, search) if given[count:] else {}
 
     dataset.levels = _kept(run, dataset) if run.keep_dictionary else dataset.levels
     run.config = rules.check(for_bands(run.config, dataset.bands))
     usable = dict(zip(dataset.pictures.digests, dataset.samples, strict=True)) | more
-    if (wanted := recipes(run.config, dataset.levels)) != early:
-        found = _by_key(run, [sample.source for sample in usable.values()], wanted)
-    indexes = [Index(recipe.key, {}) for recipe in wanted]
-    for digest, sample in usable.items():
-        if isinstance(records := found[sample.source.key], str):
-            raise InputError(f"Cannot use {sample.path}: {records}.")
-        for index, record in zip(indexes, records[-len(wanted) :], strict=True):
-            index.locations[digest] = record.location
+    wanted = recipes(run.config, dataset.levels)
+    known = places if wanted == early else {}
+
+    def fill(digests: Iterable[str]) -> None:
+        lacking = {d: usable[d] for d in digests if d not in indexes[0].locations}
+        if new := [sample for sample in lacking.values() if sample.source.key not in known]:
+            known.update(_described(run, new, wanted))
+        for digest, sample in lacking.items():
+            for index, location in zip(indexes, known[sample.source.key], strict=True):
+                index.locations[digest] = location
+
+    indexes = [Index(recipe.key, {}, None if keep else fill) for recipe in wanted]
+    fill(usable if keep else ())
     run.warn(dataset.listing.warnings)
-    return Collection(**vars(dataset), described=indexes, unlabelled=list(more))
-
-
-def _by_key(
-    run: Run, sources: Sequence[Source], wanted: Sequence[Describe]
-) -> dict[str, list[Record] | str]:
-    return dict(
-        zip((source.key for source in sources), describe(run, sources, wanted), strict=True)
+    undescribed = None if keep else usable
+    return Collection(
+        **vars(dataset), described=indexes, unlabelled=list(more), undescribed=undescribed
     )
 
 
-def _surveys(found: dict[str, list[Record] | str]) -> dict[str, Survey | str]:
-    records = {name: own[0] for name, own in found.items() if not isinstance(own, str)}
-    thumbnails = dict(tables.read([record.location for record in records.values()]))
-    surveys = {
-        n: Survey(**r.note, thumbnail=thumbnails[i]) for i, (n, r) in enumerate(records.items())
-    }
-    return {name: own if isinstance(own, str) else surveys[name] for name, own in found.items()}
+def _keeps_descriptors(run: Run, pictures: int) -> bool:
+    """Otherwise `encode` describes as it goes, which a GPU does faster than it could read them."""
+    config = run.config
+    read_once = config.dictionary == "shared" and not config.supervised
+    many = pictures > config.descriptor_limit or run.executor.device.accelerator
+    return not (many and read_once and HEADS[config.classifier].reads == "signatures")
+
+
+def _surveyed(
+    run: Run, sources: Sequence[Source], wanted: Sequence[Describe]
+) -> tuple[dict[str, Survey | str], dict[str, list[Location]]]:
+    """By key, each survey or the reason that there is none, and where its descriptors are."""
+    surveys, places = dict[str, Survey | str](), dict[str, list[Location]]()
+    found = describe(run, sources, [Describe(run.config.images), *wanted])
+    for source, records in zip(sources, found, strict=True):
+        if isinstance(records, str):
+            surveys[source.key] = records
+            continue
+        surveys[source.key] = Survey(**records[0].note, thumbnail=records[0].location)
+        places |= {source.key: [record.location for record in records[1:]]} if wanted else {}
+    return surveys, places
+
+
+def _described(
+    run: Run, samples: Sequence[Sample], wanted: Sequence[Describe]
+) -> dict[str, list[Location]]:
+    found, places = describe(run, [sample.source for sample in samples], wanted), {}
+    for sample, records in zip(samples, found, strict=True):
+        if isinstance(records, str):
+            raise InputError(f"Cannot use {sample.path}: {records}.")
+        places[sample.source.key] = [record.location for record in records]
+    return places
 
 
 def _seem_ordinary(sources: Sequence[Source], side: int) -> bool:

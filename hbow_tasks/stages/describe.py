@@ -25,7 +25,7 @@ from hbow.tasks.stages.run import Job, Run
 class Describe(Recipe):
     """A table of one description of each picture or, without one, of their surveys."""
 
-    kind = Kind.DESCRIPTORS
+    kind, version = Kind.DESCRIPTORS, 2
     size: Images
     levels: Levels | None = None
     description: composition.Description | None = None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -14,9 +14,14 @@ from hbow.storage.schema import Kind
 from hbow.storage.store import Store
 from hbow.storage.tables import Location, Table
 from hbow.tasks.coders.stack import Stack
-from hbow.tasks.config.settings import Channel
-from hbow.tasks.kernels import Device
+from hbow.tasks.config.settings import Channel, Images
+from hbow.tasks.data.images import Picture
+from hbow.tasks.data.levels import Levels
+from hbow.tasks.data.samples import Sample
+from hbow.tasks.errors import HbowError, UnreadableImageError
+from hbow.tasks.kernels import Device, here
 from hbow.tasks.model import composition
+from hbow.tasks.stages.collection import Collection
 from hbow.tasks.stages.dictionary import Learned
 from hbow.tasks.stages.recipe import Index, Recipe, unkeyed
 from hbow.tasks.stages.run import Job, Run
@@ -36,11 +41,11 @@ class Encode(Recipe):
     def table(self, store: Store) -> Table:
         return Table(store, self.kind, self.key)
 
+    def stack(self) -> Stack:
+        return Stack(self.channel, self.dictionary.layers(), here(self.device))
+
     def signatures(self) -> dict[str, np.ndarray]:
-        stack, digests = (
-            Stack(self.channel, self.dictionary.layers(), self.device),
-            list(self.shard),
-        )
+        stack, digests = self.stack(), list(self.shard)
         of_grids, *of_regions = zip(*self.shard.values(), strict=True)
         boxes = {i: own for each in of_regions for i, own in tables.read(each)}
         batch = stack.pictures_at_once(max(each.stop - each.start for each in of_grids))
@@ -54,14 +59,15 @@ class Encode(Recipe):
 
 
 def encode(
-    run: Run, described: Sequence[Index], dictionaries: Sequence[Sequence[Learned]]
+    run: Run, collection: Collection, dictionaries: Sequence[Sequence[Learned]]
 ) -> list[list[Index]]:
     """For each trial and channel, the signatures of all pictures. Equal dictionaries share them."""
+    described, samples = collection.described, collection.undescribed
     channels = [channel.without("weight") for channel in run.config.all_channels.values()]
     inputs = [[grids, *described[len(channels) :]] for grids in described[: len(channels)]]
     groups, device = [[index.group for index in own] for own in inputs], run.executor.device
     recipes = [list(map(partial(Encode, device=device), channels, d, groups)) for d in dictionaries]
-    digests, shards = list(_in_storage_order(described[0].locations)), defaultdict(list)
+    digests, shards = list(samples or _in_storage_order(described[0].locations)), defaultdict(list)
     planned: dict[str, Encode] = {}
     with run.stage("encode") as tally:
         for trial, own in enumerate(recipes):
@@ -70,18 +76,19 @@ def encode(
                     continue
                 held = run.records(recipe.table(run.store), digests, tally)
                 for part in run.shards([digest for digest in digests if digest not in held]):
-                    shard = {d: [index.locations[d] for index in indexes] for d in part}
+                    shard = {} if samples else {d: [i.locations[d] for i in indexes] for d in part}
                     # A trial's channels share a job, as each job has a fixed cost.
                     shards[trial, tuple(part)].append(replace(recipe, shard=shard))
-        jobs = [
-            Job(
-                f"encode {i}/{len(shards)} ({len(p)} images)",
-                partial(_write, run.store, own),
-                len(p),
-            )
-            for i, ((_, p), own) in enumerate(shards.items(), 1)
-        ]
-        run.compute(tally, jobs, any(Stack(channel).on_any_device for channel in channels))
+        jobs = []
+        for number, ((_, part), own) in enumerate(shards.items(), 1):
+            work = partial(_write, run.store, own)
+            if samples:
+                pictures = {digest: samples[digest] for digest in part}
+                work = partial(
+                    _from_pixels, run.store, own, pictures, run.config.images, collection.levels
+                )
+            jobs.append(Job(f"encode {number}/{len(shards)} ({len(part)} images)", work, len(part)))
+        run.compute(tally, jobs, any(Stack(each).on_any_device for each in channels) and "either")
         found = {key: _index(run, recipe, digests) for key, recipe in planned.items()}
     return [[found[recipe.key] for recipe in own] for own in recipes]
 
@@ -89,6 +96,25 @@ def encode(
 def _write(store: Store, shards: Sequence[Encode]) -> None:
     for shard in shards:
         shard.table(store).add(shard.signatures())
+
+
+def _from_pixels(
+    store: Store, shards: Sequence[Encode], samples: dict[str, Sample], size: Images, levels: Levels
+) -> None:
+    """Decode, describe and encode a batch at a time, keeping only the signatures."""
+
+    def picture(sample: Sample) -> Picture:
+        try:
+            return levels.apply(sample.source.decoded(size.max_side).picture)
+        except UnreadableImageError as error:
+            raise HbowError(f"Cannot use {sample.path} any more ({error}); run again.") from None
+
+    stacks, waiting, found = [shard.stack() for shard in shards], iter(samples.values()), []
+    count = composition.pictures_at_once(stacks, size)
+    while batch := list(islice(waiting, count)):
+        found.append(composition.signatures(stacks, map(picture, batch), size))
+    for shard, parts in zip(shards, zip(*found, strict=True), strict=True):
+        shard.table(store).add(dict(zip(samples, chain(*parts), strict=True)))
 
 
 def _index(run: Run, recipe: Encode, digests: Sequence[str]) -> Index:

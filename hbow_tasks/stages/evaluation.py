@@ -1,9 +1,11 @@
 """`hbow run`: draw the trials, fit them, and measure them."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hbow.storage.store import Stored
 from hbow.tasks.data import splits
 from hbow.tasks.data.splits import Split
 from hbow.tasks.errors import InputError
@@ -15,6 +17,7 @@ from hbow.tasks.stages.pipeline import Fitted, as_trial, fit_trials
 from hbow.tasks.stages.run import Run
 
 DEFAULT_TRIALS = 10
+CURVE_TRIALS = 3
 GATHERED = ("curves", "warnings")  # facts that the results give once, not trial by trial
 
 
@@ -23,11 +26,26 @@ class Evaluation(NamedTuple):
     train_per_class: int | None  # None where a whole training folder is used
     statement: str  # the protocol, in words
     splits: list[Split]
-    scores: list[np.ndarray]
+    scores: Sequence[np.ndarray]
     facts: list[dict[str, Any]]  # what each trial's classifier says of itself
     unsupervised: Dictionary  # of the first trial, as are the next two
     model: Model  # with a classifier only if that can explain itself
     curves: dict[str, list[float]]
+    with_fewer: Sequence[dict[int, np.ndarray]] = ()  # the first trials' answers after fewer labels
+    familiarity: np.ndarray | None = None  # of a saved model's test pictures
+
+
+class _StoredScores(Sequence[np.ndarray]):
+    """Read at each use, so that only one trial's are ever held."""
+
+    def __init__(self, trials: Sequence[Stored]) -> None:
+        self.trials = trials
+
+    def __len__(self) -> int:
+        return len(self.trials)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self.trials[number].read("scores")
 
 
 def evaluate(
@@ -47,6 +65,7 @@ def evaluate(
         as_trial(collection, f"trial {i}", split, keep_weights=not i and explainable)
         for i, split in enumerate(drawn)
     ]
+    wanted[:CURVE_TRIALS] = [each._replace(learning_curve=True) for each in wanted[:CURVE_TRIALS]]
     fitted = fit_trials(run, collection, wanted)
     first, layers = fitted[0], [channel.layers() for channel in fitted[0].dictionary]
     return Evaluation(
@@ -54,11 +73,12 @@ def evaluate(
         per_class,
         statement,
         drawn,
-        [trial.classifier.read("scores") for trial in fitted],
+        _StoredScores([trial.classifier for trial in fitted]),
         [{k: v for k, v in t.classifier.facts.items() if k not in GATHERED} for t in fitted],
         [channel.layers() for channel in first.unsupervised],
         Model(config, layers, collection.levels, collection.classes, first.weights(), 1, {}),
         _curves(first),
+        [trial.with_fewer() for trial in fitted[:CURVE_TRIALS]],
     )
 
 

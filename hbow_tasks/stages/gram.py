@@ -13,8 +13,9 @@ from hbow.tasks.coders.coder import Arrays
 from hbow.tasks.coders.stack import Stack
 from hbow.tasks.heads.gram import cosines, cosines_among
 from hbow.tasks.heads.head import blocks
+from hbow.tasks.kernels import Device, here
 from hbow.tasks.signatures import ChannelLayout
-from hbow.tasks.stages.recipe import Index, Recipe, Rows
+from hbow.tasks.stages.recipe import Index, Recipe, Rows, unkeyed
 from hbow.tasks.stages.run import Plan, Run
 
 STRIPE = 1024
@@ -30,17 +31,18 @@ class Stripe(Recipe):
     signatures: Rows
     start: int
     lengths: list[int]  # of a signature's parts, which each have their own cosines
+    device: Device = unkeyed()
 
     def compute(self) -> tuple[Arrays, dict[str, Any]]:
         locations, parts = (
             self.signatures.locations,
             ChannelLayout.of(self.lengths, self.lengths).parts,
         )
-        own, found = tables.stack(locations[self.start :]), []
+        own, found, device = tables.stack(locations[self.start :]), [], here(self.device)
         for block in blocks(self.start, STRIPE):
             others = tables.stack(locations[block])
-            found.append([cosines(own[:, part], others[:, part]) for part in parts])
-        found.append([cosines_among(own[:, part]) for part in parts])
+            found.append([cosines(own[:, part], others[:, part], device) for part in parts])
+        found.append([cosines_among(own[:, part], device) for part in parts])
         return {
             f"cosines.{i}": np.hstack(row) for i, row in enumerate(zip(*found, strict=True))
         }, {}
@@ -55,12 +57,12 @@ def gram(run: Run, signatures: Sequence[Sequence[Index]]) -> list[Stripes]:
         digests, plans[name] = list(own[0].locations), []
         for number, part in enumerate(parts := blocks(len(digests), STRIPE), 1):
             stripes = [
-                Stripe(index.rows(digests[: part.stop]), part.start, each)
+                Stripe(index.rows(digests[: part.stop]), part.start, each, run.executor.device)
                 for index, each in zip(own, lengths, strict=True)
             ]
             area = part.stop**2 - part.start**2
             plans[name].append(Plan(f"gram {number}/{len(parts)}", stripes, area))
-    stored = run.ensure("gram", [plan for own in plans.values() for plan in own[::-1]])
+    stored = run.ensure("gram", [plan for own in plans.values() for plan in own[::-1]], "either")
     return [[[stored[r.entry] for r in plan.recipes] for plan in plans[name]] for name in groups]
 
 

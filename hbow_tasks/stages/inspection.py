@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from hbow.tasks.config.settings import Images
+from hbow.tasks.data import twins
 from hbow.tasks.data.dataset import Dataset, assemble
 from hbow.tasks.data.samples import Listing, Sample
 from hbow.tasks.data.survey import Survey, survey
@@ -11,7 +12,7 @@ from hbow.tasks.errors import UnreadableImageError
 
 def inspect(listing: Listing, threads: int) -> Dataset:
     with ThreadPoolExecutor(threads) as pool:
-        return assemble(listing, list(pool.map(_surveyed, listing.samples)), find_twins=True)
+        return assemble(listing, list(pool.map(_surveyed, listing.samples)), twins.pairs)
 
 
 def _surveyed(sample: Sample) -> Survey | str:

@@ -12,18 +12,26 @@ from hbow.tasks.heads import HEADS
 from hbow.tasks.stages.collection import Collection
 from hbow.tasks.stages.dictionary import Learned, TrainingSet, fine_tune, learn
 from hbow.tasks.stages.encode import encode
+from hbow.tasks.stages.recipe import Index
 from hbow.tasks.stages.run import Run
-from hbow.tasks.stages.trials import Trial, classify
+from hbow.tasks.stages.trials import ANSWERS, Trial, classify
 
 
 class Fitted(NamedTuple):
     unsupervised: list[Learned]  # for each channel
     dictionary: list[Learned]
+    features: list[Index]
     classifier: Stored
 
     def weights(self) -> Arrays:
         """Of the head, if the trial kept them."""
-        return {n: self.classifier.read(n) for n in self.classifier.layouts if n != "scores"}
+        names = [n for n in self.classifier.layouts if not n.startswith(("scores", ANSWERS))]
+        return {name: self.classifier.read(name) for name in names}
+
+    def with_fewer(self) -> dict[int, np.ndarray]:
+        """The test answers, by the number of pictures that trained."""
+        names = [name for name in self.classifier.layouts if name.startswith(ANSWERS)]
+        return {int(name.removeprefix(ANSWERS)): self.classifier.read(name) for name in names}
 
 
 def fit_trials(run: Run, collection: Collection, trials: Sequence[Trial]) -> list[Fitted]:
@@ -31,9 +39,9 @@ def fit_trials(run: Run, collection: Collection, trials: Sequence[Trial]) -> lis
     if HEADS[run.config.classifier].reads == "descriptors":
         features = [collection.described] * len(trials)
     else:
-        features = encode(run, collection.described, tuned)
+        features = encode(run, collection, tuned)
     heads = classify(run, trials, features, tuned, len(collection.classes))
-    return list(map(Fitted, unsupervised, tuned, heads))
+    return list(map(Fitted, unsupervised, tuned, features, heads))
 
 
 def dictionaries(

@@ -1,7 +1,7 @@
 """How a stage declares a result, and the key that follows from the declaration."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -58,7 +58,10 @@ class Index(NamedTuple):
 
     group: str
     locations: dict[str, Location]  # by the picture's digest
+    fill: Callable[[list[str]], None] | None = None  # adds those that it lacks
 
     def rows(self, digests: Iterable[str]) -> Rows:
         digests = list(digests)
+        if self.fill:
+            self.fill(digests)
         return Rows(self.group, digests, [self.locations[digest] for digest in digests])

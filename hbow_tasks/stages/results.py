@@ -2,6 +2,8 @@
 
 import json
 import platform
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
@@ -14,20 +16,22 @@ from hbow.storage import files
 from hbow.tasks.data.images import shown
 from hbow.tasks.data.listing import printable
 from hbow.tasks.errors import UnreadableImageError
-from hbow.tasks.heads import HEADS, metrics
+from hbow.tasks.heads import HEADS
 from hbow.tasks.model import archive
 from hbow.tasks.model.explanation import heat_map
-from hbow.tasks.report import figures, mistakes
+from hbow.tasks.report import figures
 from hbow.tasks.report.heat import overlay
-from hbow.tasks.report.page import THUMBNAIL_SIDE, Explained, Prediction, page
+from hbow.tasks.report.page import THUMBNAIL_SIDE, Confusion, Explained, page
 from hbow.tasks.report.spreadsheet import csv_table
-from hbow.tasks.stages.evaluation import Evaluation, accuracy_without_leaks
-from hbow.tasks.stages.run import Run
+from hbow.tasks.stages.evaluation import Evaluation
+from hbow.tasks.stages.findings import Findings
+from hbow.tasks.stages.run import Run, Tally
 from hbow.tasks.stages.transfer import RESULT_FILE
 
 FORMAT = 1
 LIBRARIES = ("hbow", "numpy", "numba", "pillow", "zarr", "prefect", "dask")
-EXPLAINED = 6
+CONFUSIONS = 6
+THUMBNAILS = 4
 EXPLAINED_SIDE = 280
 
 
@@ -36,21 +40,21 @@ class Outcome(NamedTuple):
     drawings: dict[str, str]
 
 
-def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, out: str) -> Outcome:
+def write_results(
+    run: Run, evaluation: Evaluation, preset: str, device: str, out: str, **more: Any
+) -> Outcome:
+    """`more` joins the results."""
     collection = evaluation.collection
     with run.stage("report"):
-        counts = _confusion(evaluation)
-        predictions = _predictions(evaluation)
-        explained = _explained(evaluation) if HEADS[run.config.classifier].linear else []
-        drawings = {"confusion": figures.confusion(counts, collection.classes)}
+        findings = Findings(evaluation)
+        explained = _explained(evaluation, findings) if HEADS[run.config.classifier].linear else []
+        drawings = {"confusion": figures.confusion(findings.counts, collection.classes)}
         first = evaluation.model.stacks[0]
         if first.descriptor.oriented_cells and first.learned and "weights" in first.learned[0]:
             drawings["codewords"] = figures.codewords(first.learned[0]["weights"])
-        with csv_table(f"{out}/predictions.csv") as write_row:
-            for row in (Prediction._fields, *predictions):
-                write_row(row)
+        _write_predictions(f"{out}/predictions.csv", evaluation, findings)
         files.write(f"{out}/{RESULT_FILE}", archive.pack(run.config, evaluation.unsupervised, {}))
-    results = summarise(run, evaluation, preset, device)
+    results = summarise(run, evaluation, findings, preset, device) | more
     sources = {sample.path: sample.source for sample in collection.samples}
 
     def picture(path: str) -> Image.Image | None:
@@ -60,21 +64,18 @@ def write_results(run: Run, evaluation: Evaluation, preset: str, device: str, ou
             return None
 
     title = printable(collection.listing.data.rsplit("/", 1)[-1])
-    report = page(title, results, predictions, drawings, explained, picture)
+    report = page(title, results, _confusions(evaluation, findings), drawings, explained, picture)
     files.write(f"{out}/report.html", report.encode())
     # Last, so that whoever waits for this file finds the others whole.
     files.write(f"{out}/results.json", json.dumps(results, indent=1, allow_nan=False).encode())
     return Outcome(results, drawings)
 
 
-def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dict[str, Any]:
-    collection = evaluation.collection
-    measured = [
-        metrics.summary(scores, collection.pictures.labels[split.test])
-        for split, scores in zip(evaluation.splits, evaluation.scores, strict=True)
-    ]
-    spreads = {name: [trial[name] for trial in measured] for name in measured[0]}
-    counts = _confusion(evaluation)
+def summarise(
+    run: Run, evaluation: Evaluation, findings: Findings, preset: str, device: str
+) -> dict[str, Any]:
+    collection, saved = evaluation.collection, bool(evaluation.model.training)
+    learned = _dictionary_statement(run, bool(collection.side("test")))
     return {
         "format": FORMAT,
         "preset": printable(preset),
@@ -85,7 +86,7 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
             "used": len(collection.samples),
             "skipped": [file._asdict() for file in collection.listing.skipped],
             "duplicates": collection.duplicates(),
-            "suspects": _suspects(evaluation),
+            "suspects": findings.suspects(),
             "unlabelled": len(collection.unlabelled),
             "groups": len(set(collection.pictures.groups)),
             "twins": collection.twin_groups(),
@@ -94,37 +95,30 @@ def summarise(run: Run, evaluation: Evaluation, preset: str, device: str) -> dic
         "protocol": {
             "train_per_class": evaluation.train_per_class,
             "split": evaluation.statement,
-            "dictionary": _dictionary_statement(run, bool(collection.side("test"))),
+            "dictionary": "The dictionary is the model's." if saved else learned,
         },
-        **{k: {"mean": float(np.mean(v)), "std": float(np.std(v))} for k, v in spreads.items()},
-        "accuracy_without_leaks": _without_leaks(evaluation),
+        **findings.spreads(),
         "trials": [
             {"seed": split.seed, **trial, "train": len(split.train), "test": len(split.test)}
             | facts
             for split, trial, facts in zip(
-                evaluation.splits, measured, evaluation.facts, strict=True
+                evaluation.splits, findings.measures, evaluation.facts, strict=True
             )
         ],
-        "per_class": {
-            name: counts[i, i] / counts[i].sum() if counts[i].any() else None
-            for i, name in enumerate(collection.classes)
-        },
+        "per_class": findings.per_class(),
+        "learning_curve": findings.learning_curve(),
+        "automation": findings.automation(),
         "warnings": run.warnings,
         "curves": evaluation.curves,
-        "stages": [asdict(t) | {"seconds": round(t.seconds, 3)} for t in run.tallies.values()],
+        "stages": [_stage(t, run.executor.task_seconds[t.name]) for t in run.tallies.values()],
         "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
         "device": device,
     }
 
 
-def _without_leaks(evaluation: Evaluation) -> dict[str, float] | None:
-    pairs = zip(evaluation.splits, evaluation.scores, strict=True)
-    if not evaluation.collection.leaked:
-        return None
-    found: list[Any] = [
-        accuracy_without_leaks(evaluation.collection, s.test, own) for s, own in pairs
-    ]
-    return None if None in found else {"mean": float(np.mean(found)), "std": float(np.std(found))}
+def _stage(tally: Tally, tasks: Sequence[float]) -> dict[str, Any]:
+    times = {"seconds": tally.seconds, "work": sum(tasks), "longest": max(tasks, default=0)}
+    return asdict(tally) | {name: round(seconds, 3) for name, seconds in times.items()}
 
 
 def _dictionary_statement(run: Run, given_split: bool) -> str:
@@ -147,28 +141,9 @@ def _dictionary_statement(run: Run, given_split: bool) -> str:
     )
 
 
-def _suspects(evaluation: Evaluation) -> list[dict[str, Any]]:
-    collection, tested = evaluation.collection, [split.test for split in evaluation.splits]
-    return [
-        {
-            "path": collection.samples[image].path,
-            "label": collection.samples[image].label,
-            "predicted": collection.classes[predicted],
-            "wrong": wrong,
-            "tested": times,
-        }
-        for image, predicted, wrong, times in mistakes.suspects(
-            evaluation.scores, tested, collection.pictures.labels
-        )
-    ]
-
-
-def _explained(evaluation: Evaluation) -> list[Explained]:
+def _explained(evaluation: Evaluation, findings: Findings) -> list[Explained]:
     collection, model, found = evaluation.collection, evaluation.model, []
-    surest = mistakes.worst(
-        evaluation.scores[0], evaluation.splits[0].test, collection.pictures.labels
-    )
-    for number, predicted, _ in surest[:EXPLAINED]:
+    for number, predicted, _ in findings.surest:
         with suppress(UnreadableImageError):  # it has gone since
             path, source, label, *_ = collection.samples[number]
             picture = model.levels.apply(source.decoded(model.config.images.max_side).picture)
@@ -177,18 +152,35 @@ def _explained(evaluation: Evaluation) -> list[Explained]:
     return found
 
 
-def _confusion(evaluation: Evaluation) -> np.ndarray:
-    tested = np.concatenate([split.test for split in evaluation.splits])
-    predicted = np.concatenate([scores.argmax(axis=1) for scores in evaluation.scores])
-    collection = evaluation.collection
-    return metrics.confusion(collection.pictures.labels[tested], predicted, len(collection.classes))
+def _write_predictions(location: str, evaluation: Evaluation, findings: Findings) -> None:
+    samples, classes = evaluation.collection.samples, evaluation.collection.classes
+    familiarity = evaluation.familiarity
+    more = [] if familiarity is None else [familiarity.round(6).tolist()]
+    with csv_table(location) as write_row:
+        write_row(["trial", "path", "label", "predicted", *["familiarity"] * len(more)])
+        for trial, split in enumerate(evaluation.splits):
+            rows = zip(split.test.tolist(), findings.predicted[trial].tolist(), *more, strict=True)
+            for i, predicted, *rest in sorted(rows, key=lambda row: samples[row[0]].path):
+                write_row([trial, samples[i].path, samples[i].label, classes[predicted], *rest])
 
 
-def _predictions(evaluation: Evaluation) -> list[Prediction]:
-    images, classes = evaluation.collection.samples, evaluation.collection.classes
-    paths = [image.path for image in images]
-    return sorted(
-        Prediction(trial, paths[i], images[i].label, classes[predicted])
-        for trial, split in enumerate(evaluation.splits)
-        for i, predicted in zip(split.test, evaluation.scores[trial].argmax(axis=1), strict=True)
-    )
+def _confusions(evaluation: Evaluation, findings: Findings) -> list[Confusion]:
+    """The pairs of classes most often mistaken, with the images that were so most often."""
+    collection, found = evaluation.collection, []
+    shares = findings.counts / np.maximum(findings.counts.sum(axis=1, keepdims=True), 1)
+    np.fill_diagonal(shares, 0)
+    for pair in np.argsort(-shares, axis=None, kind="stable")[:CONFUSIONS]:
+        label, predicted = divmod(int(pair), len(shares))
+        images = Counter(
+            collection.samples[i].path
+            for split, answers in zip(evaluation.splits, findings.predicted, strict=True)
+            for i in split.test[(findings.labels[split.test] == label) & (answers == predicted)]
+        )
+        paths = [path for path, _ in images.most_common(THUMBNAILS)]
+        names = collection.classes[label], collection.classes[predicted]
+        found += (
+            [Confusion(*names, shares[label, predicted], paths)]
+            * bool(paths)
+            * (label != predicted)
+        )
+    return found

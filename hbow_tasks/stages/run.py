@@ -1,12 +1,13 @@
 """What the stages of one run share: a store, a config, somewhere to compute, and a ledger."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from hbow.storage import upkeep
 from hbow.storage.errors import DamagedError
@@ -15,12 +16,15 @@ from hbow.storage.store import Store, Stored
 from hbow.storage.tables import Record, Table
 from hbow.tasks.config.settings import Config
 from hbow.tasks.errors import HbowError
-from hbow.tasks.kernels import CPU, Device
+from hbow.tasks.kernels import CPU, Device, has_card
 from hbow.tasks.process import one_blas_thread
 from hbow.tasks.stages.recipe import Recipe
 
 Result = TypeVar("Result")
 Item = TypeVar("Item")
+
+# Whether a job needs the GPU, if there is one. With "either", CPU workers take jobs beside it.
+Placement = bool | Literal["either"]
 
 ATTEMPTS = 3
 
@@ -43,6 +47,15 @@ class Plan(NamedTuple):
     cost: float = 0
 
 
+class Held(Protocol):
+    """Objects that stay where they were made, for many passes over them."""
+
+    def each(self, work: Callable[[Any], Result]) -> list[Result]: ...
+
+    def total(self, work: Callable[[Any], Result]) -> Result:
+        """The sum of `each`, in any order."""
+
+
 class Executor(Protocol):
     """Runs jobs with one BLAS thread each: float sums, so results, change with the count."""
 
@@ -53,7 +66,20 @@ class Executor(Protocol):
     def count(self) -> int:
         """The jobs that can run at once."""
 
-    def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]: ...
+    @property
+    def task_seconds(self) -> dict[str, list[float]]:
+        """By stage, how long each of its tasks took."""
+
+    def map(self, stage: str, jobs: Sequence[Job], on_device: Placement) -> list[Any]: ...
+
+    def holding(
+        self, stage: str, makers: Sequence[Callable[[], Any]]
+    ) -> AbstractContextManager[Held]: ...
+
+
+def timed(work: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
+    start = time.perf_counter()
+    return work(*arguments), time.perf_counter() - start
 
 
 @dataclass
@@ -62,14 +88,39 @@ class Threads:
 
     count: int = 1
     device: Device = CPU
+    task_seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
-    def map(self, stage: str, jobs: Sequence[Job], on_device: bool) -> list[Any]:
-        pool = ThreadPoolExecutor(1 if on_device and self.device.accelerator else self.count)
+    def map(self, stage: str, jobs: Sequence[Job], on_device: Placement) -> list[Any]:
+        cards = iter([self.device.accelerator])  # the first thread alone uses the card
+        pool = ThreadPoolExecutor(
+            1 if on_device is True and self.device.accelerator else self.count,
+            initializer=lambda: has_card.set(next(cards, False)),
+        )
         with one_blas_thread():
             try:
-                return list(pool.map(lambda job: job.work(), jobs))
+                found = list(pool.map(lambda job: timed(job.work), jobs))
             finally:
                 pool.shutdown(cancel_futures=True)
+        self.task_seconds[stage] += [seconds for _, seconds in found]
+        return [result for result, _ in found]
+
+    @contextmanager
+    def holding(self, stage: str, makers: Sequence[Callable[[], Any]]) -> Iterator[Held]:
+        yield _HeldHere(self, stage, self.map(stage, [Job("", own) for own in makers], False))
+
+
+class _HeldHere(NamedTuple):
+    threads: Threads
+    stage: str
+    objects: list[Any]
+
+    def each(self, work: Callable[[Any], Result]) -> list[Result]:
+        return self.threads.map(
+            self.stage, [Job("", partial(work, o)) for o in self.objects], False
+        )
+
+    def total(self, work: Callable[[Any], Any]) -> Any:
+        return sum(self.each(work))
 
 
 @dataclass
@@ -103,7 +154,7 @@ class Run:
         finally:
             tally.seconds += time.perf_counter() - start
 
-    def compute(self, tally: Tally, jobs: Sequence[Job], on_device: bool = False) -> list[Any]:
+    def compute(self, tally: Tally, jobs: Sequence[Job], on_device: Placement = False) -> list[Any]:
         if not jobs:
             return []
         self.record(finished=False)
@@ -112,20 +163,24 @@ class Run:
         return results
 
     def ensure(
-        self, stage: str, plans: Sequence[Plan], on_device: bool = False
+        self, stage: str, plans: Sequence[Plan], on_device: Placement = False
     ) -> dict[Entry, Stored]:
         """Every recipe's entry, computed first if the store lacks it."""
-        found, jobs = dict[Entry, Stored | None](), []
         with self.stage(stage) as tally:
+            found = self.find([recipe.entry for plan in plans for recipe in plan.recipes], tally)
+            jobs, taken = [], {entry for entry in found if found[entry]}
             for name, recipes, cost in plans:
-                new = {recipe.entry: recipe for recipe in recipes if recipe.entry not in found}
-                found |= {entry: self.store.find(entry) for entry in new}
-                if lacking := [recipe for entry, recipe in new.items() if not found[entry]]:
-                    jobs.append(Job(name, partial(_write, self.store, lacking), cost))
-            tally.reused += len({entry for entry in found if found[entry]} - self.used)
-            self.used.update(found)
+                if lacking := {r.entry: r for r in recipes if r.entry not in taken}:
+                    jobs.append(Job(name, partial(_write, self.store, [*lacking.values()]), cost))
+                    taken.update(lacking)
             self.compute(tally, jobs, on_device)
             return {entry: stored or self.store.get(entry) for entry, stored in found.items()}
+
+    def find(self, entries: Iterable[Entry], tally: Tally) -> dict[Entry, Stored | None]:
+        found = {entry: self.store.find(entry) for entry in dict.fromkeys(entries)}
+        tally.reused += len({entry for entry in found if found[entry]} - self.used)
+        self.used.update(found)
+        return found
 
     def records(
         self, table: Table, names: Iterable[str], tally: Tally | None = None

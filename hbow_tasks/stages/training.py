@@ -1,14 +1,21 @@
 """`hbow train` and `fit`: one model from all training images, calibrated by cross-validation."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from hbow.tasks.data import splits
 from hbow.tasks.heads import HEADS, calibration, metrics
-from hbow.tasks.model.trained import Featuriser, Model
+from hbow.tasks.model.trained import Featuriser, Model, shortened
 from hbow.tasks.stages.collection import Collection
 from hbow.tasks.stages.evaluation import accuracy_without_leaks
-from hbow.tasks.stages.pipeline import as_trial, dictionaries, fit_trials
+from hbow.tasks.stages.familiarity import learn_familiarity
+from hbow.tasks.stages.pipeline import Fitted, as_trial, dictionaries, fit_trials
 from hbow.tasks.stages.run import Run
+from hbow.tasks.stages.trials import Trial
 
 FOLDS = 5
 COSTLY_FOLDS = 3  # where each fold learns its own dictionary or network
@@ -29,17 +36,20 @@ def train(run: Run, collection: Collection) -> Model:
     final, *checks = fit_trials(run, collection, trials)
 
     inverse_temperature = calibration.UNFITTED
-    facts: dict[str, float | str | None] = {
-        "images": len(whole.train),
-        "folds": len(folds),
-        "accuracy": None,
-        "test": None,
-    }
+    familiar = {"digests": shortened(trials[0].train)}
+    facts: dict[str, Any] = {"images": len(whole.train), "folds": len(folds)}
+    facts |= dict.fromkeys(["accuracy", "interval", "test"])
     if folds:
-        scores = np.concatenate([check.classifier.read("scores") for check in checks])
-        truth = np.concatenate([labels[fold.test] for fold in folds])
-        inverse_temperature = calibration.fit_inverse_temperature(scores, truth)
-        facts["accuracy"] = metrics.accuracy(scores, truth)
+        held_out = np.concatenate([fold.test for fold in folds])
+        facts |= _measured(collection, held_out, _scores(checks))
+        scores = _scores(_on_scale_of(final, run, collection, trials[1:], checks))
+        of_folds = calibration.fit_inverse_temperature(scores, labels[held_out])
+        inverse_temperature = calibration.for_all_pictures(
+            of_folds, len(whole.train) / len(collection.classes)
+        )
+        familiar |= learn_familiarity(
+            run, collection, final.features, whole.train, held_out, inverse_temperature * scores
+        )
     if len(whole.test):
         scores = final.classifier.read("scores")
         facts["test"] = metrics.accuracy(scores, labels[whole.test])
@@ -57,7 +67,38 @@ def train(run: Run, collection: Collection) -> Model:
         final.weights(),
         inverse_temperature,
         facts,
+        familiar,
     )
+
+
+def _scores(checks: Sequence[Fitted]) -> np.ndarray:
+    return np.concatenate([check.classifier.read("scores") for check in checks])
+
+
+def _measured(collection: Collection, held_out: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+    labels, groups = collection.pictures.labels[held_out], collection.pictures.groups
+    accuracy, right = metrics.accuracy(scores, labels), scores.argmax(axis=1) == labels
+    recall, worst = min((float(right[labels == c].mean()), c) for c in np.unique(labels))
+    return {
+        "accuracy": accuracy,
+        "interval": metrics.interval(accuracy, labels, (groups[i] for i in held_out)),
+        "worst": [collection.classes[worst], recall],
+    }
+
+
+def _on_scale_of(
+    final: Fitted,
+    run: Run,
+    collection: Collection,
+    folds: Sequence[Trial],
+    checks: Sequence[Fitted],
+) -> Sequence[Fitted]:
+    """The folds again if they chose settings, such as another C, that change the scores' size."""
+    scaled = partial(HEADS[run.config.classifier].with_scale_of, run.config)
+    config = scaled(final.classifier.facts)
+    if all(scaled(check.classifier.facts) == config for check in checks):
+        return checks
+    return fit_trials(replace(run, config=config), collection, folds)
 
 
 def train_featuriser(run: Run, collection: Collection) -> Featuriser:

@@ -10,14 +10,17 @@ import time
 import httpx
 import numpy as np
 import pytest
+import trustme
 from distributed import get_worker
-from prefect import flow
-from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect import flow, get_client
+from prefect.settings import PREFECT_API_SSL_CERT_FILE, PREFECT_API_URL, temporary_settings
+from prefect.states import Pending
 
 from hbow import HbowClassifier
-from hbow.flows.runtime import cluster
+from hbow.flows import schedule
+from hbow.flows.runtime import cards, cluster
 from hbow.flows.runtime.fan_out import fan_out
-from hbow.storage import files
+from hbow.flows.runtime.prefect_server import unusable
 from hbow.tasks.errors import InputError
 from hbow.tasks.kernels import GPU, gpu_name
 from hbow.tasks.stages.run import Job
@@ -28,11 +31,14 @@ from tests.harness import (
     ROOT,
     background,
     computed,
+    free_port,
     hbow,
+    listening,
     measure,
     predictions_in,
     results_in,
     rows_of,
+    upload,
     wait_for,
 )
 from tests.pictures import (
@@ -43,6 +49,7 @@ from tests.pictures import (
     as_options,
     paths_and_labels,
     pixels,
+    small_config,
     write_folder,
 )
 
@@ -59,11 +66,6 @@ def scheduler(tmp_path_factory, prefect_url, s3_endpoint):
 @pytest.fixture
 def where(scheduler, tmp_path):
     return ["--scheduler", scheduler, "--store", tmp_path / "store"]
-
-
-def upload(folder, url):
-    for path in folder.glob("*/*"):
-        files.write(f"{url}/{path.relative_to(folder)}", path.read_bytes())
 
 
 def test_s3_and_two_workers_give_what_one_process_does(
@@ -100,8 +102,12 @@ def test_s3_and_two_workers_give_what_one_process_does(
             "[...document.images].some(i => i.src.startsWith('data:image/svg') && i.naturalWidth)"
         )
 
-    hbow(*run, "--set", "svm.C=1")
+    hbow(*run, "--set", "svm.gram_limit=0")
     assert computed(results_in(tmp_path / "out")) == {"trials": 2}
+    measure(
+        data, tmp_path / "store", tmp_path / "direct", small_config(changes={"svm.gram_limit": 0})
+    )
+    assert results_in(tmp_path / "out")["trials"] == results_in(tmp_path / "direct")["trials"]
     seen = [everything(kind).text for kind in ("flow_runs", "task_runs", "logs", "artifacts")]
     seen += [
         done.stdout,
@@ -136,6 +142,7 @@ def test_train_and_predict_on_files_as_they_are_agree_with_the_api(data, where, 
     assert {answers[name]["label"] for name in good} == {'=猫 a,b "c"'}
     assert {row["label"] for row in rows_of(tmp_path / "table.csv")} == {'\'=猫 a,b "c"', ""}
     assert hbow(*predict, *where).stdout == lines
+    assert "95% interval" in trained and "No class had a mistake" in trained
 
     fitted = HbowClassifier("sift-shallow", settings=SMALL, random_state=7, n_jobs=2).fit(
         paths[::-1], labels[::-1]
@@ -233,17 +240,18 @@ def test_gpu_jobs_go_to_gpu_workers_and_others_do_not(scheduler, prefect_url, tm
             wait_for(lambda: cluster.workers(executor.client, with_gpu=True))
             if not gpu_name():
                 with pytest.raises(InputError, match="advertises a GPU, but cupy finds none"):
-                    cluster.choose_device(executor.client, "auto")
+                    cards.choose_device(executor.client, "gpu")
+                assert cards.choose_device(executor.client, "auto")[1] == "cpu"
             executor.device, jobs = GPU, [Job("name", name) for _ in range(6)]
-            return [set(executor.map("route", jobs, on_device)) for on_device in (True, False)]
+            return [set(executor.map("route", jobs, need)) for need in (True, False, "either")]
 
     command = servers.worker_command(scheduler, "gpu", "--resources", "GPU=1")
     with (
         background(command, tmp_path / "log"),
         temporary_settings({PREFECT_API_URL: f"{prefect_url}/api"}),
     ):
-        on_device, elsewhere = route()
-    assert on_device == {"gpu"} and elsewhere <= {"a", "b"}
+        on_device, elsewhere, anywhere = route()
+    assert on_device == {"gpu"} < anywhere and elsewhere <= {"a", "b"}
 
 
 def test_jobs_move_when_the_only_cpu_worker_dies(prefect_url, tmp_path):
@@ -307,3 +315,35 @@ def test_presets_on_a_folder_of_sets(where, tmp_path):
         "reproduce", "fields", tmp_path / "sets", *options, *as_options(SMALL, None)
     ).stdout
     assert "| sift-shallow, 5 a class | 100.0 | 100.0 | 100.0 |" in table and "seconds |" in table
+
+
+def test_a_dead_run_gives_up_its_deployments_slot(prefect_url):
+    with temporary_settings({PREFECT_API_URL: f"{prefect_url}/api"}):
+        deployment = schedule.scheduled.to_deployment(
+            "cut", concurrency_limit=1, enforce_parameter_schema=False
+        ).apply()
+        with get_client(sync_client=True) as client:
+
+            def started():
+                run = client.create_flow_run_from_deployment(deployment)
+                return client.set_flow_run_state(run.id, Pending()).state.name
+
+            assert [started(), started()] == ["Pending", "AwaitingConcurrencySlot"]
+            assert schedule.free_slot(deployment) == 1
+            assert [started(), started()] == ["Pending", "AwaitingConcurrencySlot"]
+
+
+def test_a_private_ca_is_named_and_then_trusted(prefect_url, tmp_path):
+    (authority := trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "key")
+    front = (
+        f"OPENSSL-LISTEN:{(port := free_port())},bind=127.0.0.1,fork,verify=0,cert={tmp_path}/key"
+    )
+    with (
+        background([servers.program("socat"), front, f"TCP:{prefect_url[7:]}"], tmp_path / "log"),
+        temporary_settings({PREFECT_API_URL: f"https://127.0.0.1:{port}/api"}),
+    ):
+        wait_for(lambda: listening(port))
+        assert "give its CA in PREFECT_API_SSL_CERT_FILE" in unusable()
+        with temporary_settings({PREFECT_API_SSL_CERT_FILE: str(tmp_path / "ca.pem")}):
+            assert unusable() is None

@@ -12,7 +12,9 @@ from pathlib import Path
 import httpx
 import pytest
 import s3fs
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
+from hbow.flows.runtime.prefect_server import unusable
 from hbow.tasks.model.trained import Model
 from tests.harness import BIN, ROOT, background, computed, free_port, wait_for
 from tests.pictures import SMALL, as_options, write_folder
@@ -42,6 +44,8 @@ def test_the_file_is_valid_needs_its_secrets_and_publishes_only_loopback():
         "bucket"
     ]
     assert services["gpu-worker"]["profiles"] == ["gpu"]
+    seaweed = services["seaweedfs"]
+    assert seaweed["network_mode"] == "none" and "0.0.0.0" not in " ".join(seaweed["command"])
     for name in SECRETS:
         assert name in compose(SECRETS | {name: ""}).stderr
 
@@ -51,7 +55,12 @@ def stack(tmp_path):
     """Yields a function that starts a service on loopback and waits until it is healthy."""
     options = " ".join([*as_options(SMALL | {"shard_images": 10}), "--trials", "1"])
     text = compose(SECRETS | {"HBOW_CRON": "* * * * * */20", "HBOW_OPTIONS": options}).stdout
-    ports = {port: free_port() for port in ("4200", "5432", "8333", "8786", "8787", "8790", "8791")}
+    ports = {
+        port: free_port()
+        for port in ("4200", "5432", "8333", "8334", "8786", "8787", "8790", "8791")
+    }
+    sockets = tempfile.TemporaryDirectory()  # a socket's path must be short
+    text = text.replace("/data/s3.sock", f"{sockets.name}/s3.sock")
     text = re.sub(r"0\.0\.0\.0|(?<=[/@])(prefect|postgres|s3|scheduler)(?=:\d)", "127.0.0.1", text)
     services = json.loads(re.sub("|".join(ports), lambda match: str(ports[match[0]]), text))[
         "services"
@@ -59,7 +68,7 @@ def stack(tmp_path):
     base = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
     base |= {"PATH": f"{BIN}:{base['PATH']}", "PREFECT_RUNNER_POLL_FREQUENCY": "2"}
 
-    with ExitStack() as running:
+    with sockets, ExitStack() as running:
 
         def start(name):
             service, folder, options = services[name], tmp_path / name, {}
@@ -67,12 +76,14 @@ def stack(tmp_path):
             command = service.get("command")
             if name == "postgres":
                 command, options = postgres_image(running, service["environment"], ports["5432"])
-            if name == "s3":  # its image supplies the program, and its own ports are private there
+            if name == "s3":  # an image supplies its program
+                command = [program("socat"), *command]
+            if name == "seaweedfs":  # its own ports are private in its container
                 inner = ["master.port", "volume.port", "filer.port"]
                 inner += [f"{port}.grpc" for port in [*inner, "s3.port"]]
                 command = [program("weed"), *command, f"-dir={folder}"]
                 command += [f"-{port}={free_port()}" for port in inner]
-            environment = base | service["environment"] | {"PREFECT_HOME": str(folder)}
+            environment = base | service.get("environment", {}) | {"PREFECT_HOME": str(folder)}
             log = tmp_path / f"{name}.log"
             options = {"cwd": folder, "env": environment} | options
             process = running.enter_context(background(command, log, **options))
@@ -118,7 +129,7 @@ def postgres_image(running, environment, port):
 
 def test_the_schedule_fires_again_and_describes_only_the_new_images(stack, tmp_path):
     start, ports = stack
-    for name in ("postgres", "s3", "scheduler", "bucket", "worker", "prefect"):
+    for name in ("postgres", "seaweedfs", "s3", "scheduler", "bucket", "worker", "prefect"):
         start(name)
     endpoint = f"http://127.0.0.1:{ports['8333']}"
     s3 = s3fs.S3FileSystem(
@@ -127,6 +138,8 @@ def test_the_schedule_fires_again_and_describes_only_the_new_images(stack, tmp_p
     api = httpx.Client(base_url=f"http://127.0.0.1:{ports['4200']}/api", trust_env=False)
     assert api.post("deployments/filter").status_code == 401
     assert httpx.get(f"{endpoint}/hbow", trust_env=False).status_code == 403
+    with temporary_settings({PREFECT_API_URL: str(api.base_url).rstrip("/")}):
+        assert "set PREFECT_API_AUTH_STRING" in unusable()
     api.auth = tuple(SECRETS["PREFECT_AUTH"].split(":"))
 
     def pictures(count, first):

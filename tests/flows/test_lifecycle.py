@@ -103,6 +103,8 @@ def test_ctrl_c_cleans_up_and_the_run_resumes_with_the_same_predictions(tmp_path
 
     hbow(*run, "--workers", 2)
     (describe,) = (s for s in results_in(tmp_path / "out")["stages"] if s["name"] == "describe")
-    assert describe["reused"] >= 2 and describe["reused"] + describe["computed"] == 20
+    # The images that are left make an even number of shards, for two workers.
+    left = 20 - describe["reused"]
+    assert describe["reused"] >= 2 and describe["computed"] == left + left % 2 * (left > 1)
     measure(data, tmp_path / "other", tmp_path / "direct")
     assert predictions_in(tmp_path / "out") == predictions_in(tmp_path / "direct")

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, top_k_accuracy_score
 from sklearn.preprocessing import normalize as normalised
 from sklearn.svm import LinearSVC
 
-from hbow.tasks.heads import calibration, gram, metrics, svm_solver
-from hbow.tasks.signatures import ChannelLayout
+from hbow.tasks.heads import calibration, gram, metrics, svm_solver, svm_spread
+from hbow.tasks.heads.svm_spread import Block
+from hbow.tasks.signatures import ChannelLayout, lengths
 
 WHOLE = ChannelLayout([slice(None)], [1.0])
 
@@ -50,18 +52,43 @@ def test_the_gram_solver_agrees_with_liblinear(problem):
     )
 
 
-def test_the_streaming_solver_agrees_and_reads_only_blocks(problem):
+def spread(joined, layouts, problems, rows, shares=1):
+    """Each problem trains on its rows. The pictures are dealt into so many shares."""
+    labels = np.full((len(joined), len(problems)), -1)
+    for column, own, problem in zip(labels.T, rows, problems, strict=True):
+        column[own] = problem.labels
+    sizes = np.stack([lengths(joined[:, part]) for part in layouts[0].parts], axis=1)
+    order = np.random.default_rng(shares).permutation(len(joined))
+    blocks = [Block(joined[own], sizes[own], labels[own]) for own in np.array_split(order, shares)]
+    passes = []
+
+    def total(probe):
+        passes.append(len(probe.trials))
+        return sum(probe.sums([block]) for block in blocks)
+
+    return svm_spread.fit(svm_spread.Columns(problems, layouts, total)), passes
+
+
+def test_the_spread_solver_agrees_with_liblinear(problem):
     signatures, labels = problem
-    sizes = []
+    given = [ChannelLayout.of([90], [1])], [svm_solver.Problem(labels, 4, 10)], [slice(None)]
+    (linear,), _ = spread(signatures.view(np.int8), *given)
+    found = linear.scores(normalised(signatures))
+    np.testing.assert_allclose(found, reference_scores(*problem), atol=0.15)
+    assert linear.converged
 
-    def read(rows):
-        sizes.append(len(rows))
-        return signatures[rows]
 
-    linear = svm_solver.fit_stream(read, WHOLE, svm_solver.Problem(labels, 4, 10))
-    scores = linear.scores(normalised(signatures))
-    np.testing.assert_allclose(scores, reference_scores(*problem), atol=0.15)
-    assert max(sizes) <= svm_solver.STREAM_BLOCK < len(labels)
+def test_one_pass_serves_all_trials_and_neither_they_nor_the_shares_change_a_result(problem):
+    joined, rows = problem[0].view(np.int8) - 40, [np.arange(400), np.arange(200, 700)]
+    layouts = [ChannelLayout.of([30, 60], weights) for weights in ([1, 2], [3, 1])]
+    tasks = [
+        svm_solver.Problem(problem[1][own], 4, cost)
+        for own, cost in zip(rows, (3, 30), strict=True)
+    ]
+    together, passes = spread(joined, layouts, tasks, rows, shares=7)
+    alone = [spread(joined, [layouts[i]], [tasks[i]], [rows[i]]) for i in range(2)]
+    np.testing.assert_equal(together, [fits[0] for fits, _ in alone])
+    assert len(passes) == max(len(own) for _, own in alone)
 
 
 def test_both_solvers_agree_with_liblinear_on_joined_channels_and_a_shrunk_bias(problem):
@@ -79,8 +106,8 @@ def test_both_solvers_agree_with_liblinear_on_joined_channels_and_a_shrunk_bias(
     np.testing.assert_allclose(
         svm_solver.fit_gram(cosines.copy(), task).scores(cosines), wanted, atol=0.03
     )
-    streamed = svm_solver.fit_stream(joined.__getitem__, layout, task)
-    np.testing.assert_allclose(streamed.scores(rows), wanted, atol=0.2)
+    (linear,), _ = spread(joined, [layout], [task], [slice(None)], shares=3)
+    np.testing.assert_allclose(linear.scores(rows), wanted, atol=0.2)
 
 
 def test_metrics_agree_with_scikit_learn():
@@ -108,3 +135,20 @@ def test_a_few_right_answers_do_not_make_it_certain():
     scores = np.array([[1.0, -1.0], [-1.0, 1.0]] * 2)
     inverse_temperature = calibration.fit_inverse_temperature(scores, scores.argmax(axis=1))
     assert 0.8 < calibration.softmax(inverse_temperature * scores).max() < 0.95
+
+
+def test_the_interval_is_wilsons_covers_the_truth_and_counts_a_group_once():
+    labels = np.repeat([0, 1], 50)
+    wilson = binomtest(80, 100).proportion_ci(method="wilson")
+    assert metrics.interval(0.8, labels, range(100)) == pytest.approx(list(wilson), abs=1e-4)
+    grouped = metrics.interval(0.8, labels, np.arange(100) // 10)
+    assert grouped == metrics.interval(0.8, labels[::10], range(10))
+
+    labels, recalls, rng = (
+        np.repeat([0, 1], [200, 8]),
+        np.array([0.9, 0.6]),
+        np.random.default_rng(0),
+    )
+    found = (rng.binomial([200, 8], recalls, (500, 2)) / [200, 8]).mean(axis=1)
+    ends = np.array([metrics.interval(each, labels, range(208)) for each in found])
+    assert np.mean((ends[:, 0] <= 0.75) & (ends[:, 1] >= 0.75)) > 0.9

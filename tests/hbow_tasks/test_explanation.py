@@ -70,8 +70,13 @@ def test_an_image_in_the_wrong_folder_is_the_one_suspect(data, tmp_path):
     assert "across/stray.png<br>looks like" in (tmp_path / "out/report.html").read_text()
 
 
-def test_suspects_need_several_trials():
-    scores, tested, labels = np.array([[0.0, 1]]), np.array([0]), np.array([0])
-    assert mistakes.suspects([scores] * 2, [tested] * 2, labels) == []
-    assert mistakes.suspects([scores] * 3, [tested] * 3, labels) == [(0, 1, 3, 3)]
-    assert mistakes.suspects([scores] * 3 + [-scores], [tested] * 4, labels) == []
+def test_suspects_are_flipped_labels_and_not_the_hardest_class():
+    rng, truth = np.random.default_rng(0), np.repeat(range(5), 80)
+    labels, flipped = truth.copy(), np.arange(80, 400, 20)
+    labels[flipped] = 1 + truth[flipped] % 4
+    scores = rng.normal(size=(400, 5)) + 5 * np.eye(5)[truth] * (truth > 0)[:, None]
+    votes = mistakes.Votes(labels, 5)
+    votes.add(scores, np.arange(400))
+    assert np.mean(scores[:80].argmax(axis=1) != 0) > 0.7
+    found = {suspect.image for suspect in votes.suspects()}
+    assert len(found & set(flipped)) >= 14 and len(found - set(flipped)) <= 2

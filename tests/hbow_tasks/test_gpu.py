@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from hbow.tasks.coders.stack import Stack
+from hbow.tasks.config.settings import Channel, DescriptorSettings
 from hbow.tasks.descriptors.dense_sift import dense_sift
+from hbow.tasks.descriptors.descriptor import PixelBatch
+from hbow.tasks.heads import gram
 from hbow.tasks.kernels import CPU, GPU
-from hbow.tasks.rbm.rank_targets import joint_targets
+from hbow.tasks.model import composition
+from hbow.tasks.rbm.rank_targets import power_law
 from tests.layers import first_channel, learned_stack
 from tests.pictures import PATTERNS, pixels, small_config
 
@@ -37,10 +42,17 @@ def test_the_product_is_exact():
     assert np.array_equal(GPU.to_host(found), CPU.byte_product(right)(left))
 
 
-def test_rank_targets():
-    values = np.random.default_rng(0).random((256, 500), np.float32)
-    found = GPU.to_host(joint_targets(GPU.xp.asarray(values), 0.02, 0.05))
-    np.testing.assert_allclose(found, joint_targets(values, 0.02, 0.05), atol=1e-6)
+@pytest.mark.parametrize("axis", [0, 1])
+def test_rank_targets(axis):
+    values = np.random.default_rng(0).integers(0, 999, (256, 500)).astype("f") / 1024  # with ties
+    law, found, wanted = (
+        power_law(values.shape[axis], 0.05),
+        GPU.xp.zeros(values.shape, "f"),
+        0 * values,
+    )
+    GPU.add_by_rank(found, GPU.xp.asarray(values), law, axis)
+    CPU.add_by_rank(wanted, values, law, axis)
+    assert np.array_equal(GPU.to_host(found), wanted)
 
 
 def test_training():
@@ -61,6 +73,48 @@ def test_residual_codes():
     grids, layers = learned(config, GPU)
     on_gpu, on_cpu = (stack.signatures(grids) for stack in on_both(config, layers))
     assert np.corrcoef(on_gpu.ravel(), on_cpu.ravel())[0, 1] > 0.98
+
+
+@pytest.fixture
+def pictures():
+    """Of many sizes, one smaller than any patch."""
+    shapes = [(70, 93), (9, 150), (128, 61), (5, 5)]
+    planes = ([pixels(p, seed, shape) for p in PATTERNS] for seed, shape in enumerate(shapes))
+    return [Image.fromarray(np.dstack(own)) for own in planes]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"patch": 48, "step": 12, "smoothing": 1.2, "contrast": 0.5},
+        {"patch": 12, "step": 5, "smoothing": 0.0, "root": True},
+        {"norm": "l1"},
+        {"kind": "colour", "patch": 32, "step": 6},
+    ],
+    ids=str,
+)
+def test_descriptors(pictures, settings):
+    descriptor = Stack(Channel(descriptor=DescriptorSettings(**settings))).descriptor
+    given = [np.array(each if descriptor.in_colour else each.convert("L")) for each in pictures]
+    found, wanted = (descriptor.describe_together(PixelBatch(given, d)) for d in (GPU, CPU))
+    differences = abs(GPU.to_host(found.values).astype(int) - wanted.values)
+    assert np.array_equal(found.shapes, wanted.shapes) and np.mean(differences > 0) < 0.02
+    assert np.mean(differences > 1) < 0.001  # a root magnifies a bin that rounded the other way
+
+
+@pytest.mark.parametrize("preset", ["auto", "best"])
+def test_whole_batches_from_pixels(pictures, preset):
+    config = small_config(preset, {"images.min_side": 0})
+    channels, layers = list(config.all_channels.values()), []
+    for channel in channels:
+        grids = [composition.describe(p, config.images, [channel.descriptor])[0] for p in pictures]
+        layers.append(learned_stack(channel, grids * 4, GPU).learned)
+    stacks = [[Stack(*own, d) for own in zip(channels, layers, strict=True)] for d in (GPU, CPU)]
+    found, wanted = (composition.signatures(own, pictures, config.images) for own in stacks)
+    for ours, theirs in zip(found, wanted, strict=True):
+        assert gram.cosines(ours, theirs).diagonal().min() > 0.99
+        assert np.array_equal(gram.cosines_among(ours, GPU), gram.cosines_among(ours))
 
 
 def test_fine_tuning():

@@ -1,64 +1,84 @@
-"""The GPU kernels' own C, built for the CPU, which checks their logic on any machine."""
+"""What can be shown of the GPU's code without a GPU."""
 
 import ctypes
-import subprocess
+from importlib.metadata import files
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from hbow.tasks.kernels.device import Device
-from hbow.tasks.kernels.gpu import KERNELS
-from hbow.tasks.rbm import rank_targets
-from tests.servers import program
+from hbow.tasks.coders.stack import Stack
+from hbow.tasks.errors import InputError
+from hbow.tasks.heads import gram
+from hbow.tasks.kernels import CPU, GPU, resolve_device
+from hbow.tasks.kernels.cuda_source import KERNELS, PREAMBLE
+from hbow.tasks.model import composition
+from tests import stand_in_cupy
+from tests.harness import computed, measure
+from tests.layers import random_stack
+from tests.pictures import pixels, small_config
 
-C_TYPES = {"T": "float", "float32": "float", "int32": "int"}
+
+@pytest.fixture(scope="module")
+def nvrtc():
+    pytest.importorskip("nvidia.cuda_nvrtc")
+    installed = files("nvidia-cuda-nvrtc-cu12")
+    return ctypes.CDLL(next(f for f in installed if f.name.startswith("libnvrtc.so")).locate())
 
 
-def run_on_cpu(name, folder, *arrays):
-    """As cupy does: a raw parameter is the whole array, and any other is its element `i`."""
-    *lists, body = KERNELS[name]
-    parameters = [parameter.split() for parameter in ",".join(lists).split(",")]
-    names = "".join(
-        f"#define {p[-1]} {p[-1]}_{'' if p[0] == 'raw' else '[i]'}\n" for p in parameters
+@pytest.mark.parametrize("name", KERNELS)
+def test_nvrtc_compiles_it(nvrtc, name):
+    inputs, outputs, body = KERNELS[name]
+    loop = "for (long i = blockIdx.x * blockDim.x + threadIdx.x; i < size; i += 1024)"
+    text = stand_in_cupy.source(
+        f"{inputs}, {outputs}", body, f"{PREAMBLE}\n__global__", "float", loop
     )
-    header = ", ".join(f"{C_TYPES[p[-2]]} *{p[-1]}_" for p in parameters)
-    loop = f"for (long i = 0; i < {arrays[-1].size}; ++i) {{ {body} }}"
-    (folder / "kernel.c").write_text(f"#include <math.h>\n{names}void run({header}) {{ {loop} }}")
-    command = [program("cc"), "-shared", "-fPIC", "kernel.c", "-o", "kernel.so", "-lm"]
-    subprocess.run(command, cwd=folder, check=True)
-    given = [
-        array if p[0] == "raw" else np.broadcast_to(array, arrays[-1].shape).copy()
-        for p, array in zip(parameters, arrays, strict=True)
-    ]
-    ctypes.CDLL(folder / "kernel.so").run(*(a.ctypes.data_as(ctypes.c_void_p) for a in given))
-    return given[-1]
+    program, log, size = ctypes.c_void_p(), ctypes.create_string_buffer(2**16), ctypes.c_size_t()
+    assert not nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), text.encode(), b"k.cu", 0, None, None
+    )
+    failed = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=sm_90"))
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    assert not failed and size.value, log.value.decode()
 
 
-@pytest.fixture
-def values():
-    return np.random.default_rng(0).integers(0, 64, (40, 70)).astype("f") / 64  # with many ties
+@pytest.mark.parametrize("preset", ["fast", "auto", "sift-deep"])
+def test_launches_and_transfers_grow_with_batches_and_not_with_pictures(stand_in, preset):
+    config = small_config(preset)
+    stacks = [Stack(c, random_stack(c).learned, GPU) for c in config.all_channels.values()]
+
+    def cost(count):
+        pictures = [Image.fromarray(pixels("rings", n, (50 + 9 * n, 70))) for n in range(count)]
+        stand_in.clear()
+        found = composition.signatures(stacks, pictures, config.images)
+        gram.cosines_among(found[0], GPU)
+        return [stand_in[name] for name in ("launches", "uploads", "downloads")]
+
+    cost(1)
+    assert cost(2) == cost(7) and cost(2)[2] == len(stacks) + 1
+    assert composition.pictures_at_once(stacks, config.images) >= 100
 
 
-@pytest.mark.parametrize(("axis", "stride"), [(0, 70), (1, 1)])
-def test_rank_targets(values, tmp_path, axis, stride):
-    law = rank_targets.power_law(length := values.shape[axis], 0.1)
-    sizes = np.int32([length, stride, len(law)])
-    found = run_on_cpu("rank_targets", tmp_path, values, *sizes[:2], law, sizes[2], values)
-    plain = rank_targets.sparse_targets if axis else rank_targets.selective_targets
-    assert np.array_equal(found, plain(values, 0.1))
+def test_cpu_threads_take_shards_beside_the_card(stand_in, data, tmp_path, monkeypatch):
+    devices, signatures = [], composition.signatures
+    monkeypatch.setattr(
+        composition,
+        "signatures",
+        lambda s, *rest: devices.append(s[0].device) or signatures(s, *rest),
+    )
+    config = small_config("fast", {"shard_images": 4})
+    results = measure(data, tmp_path / "store", tmp_path / "out", config, threads=2, device=GPU)
+    assert results["accuracy"]["mean"] > 0.9 and computed(results)["encode"] == 6
+    assert set(devices) == {CPU, GPU} and np.isfinite(results["interval"]).all()
 
 
-def test_activate(values, tmp_path):
-    parts = values * 99 - 50, values[0], values[1]
-    found = run_on_cpu("activate", tmp_path, *parts, values)
-    np.testing.assert_allclose(found, Device().activate(*parts, False), rtol=1e-5)
+@pytest.mark.parametrize("broken", ["ElementwiseKernel", "ndarray.__matmul__"])
+def test_auto_trusts_no_card_that_cannot_run_a_kernel_and_a_product(stand_in, monkeypatch, broken):
+    def lacking(*_, **__):
+        raise OSError("libsomething.so.12: cannot open shared object file")
 
-
-def test_mix(values, tmp_path):
-    found = run_on_cpu("mix", tmp_path, values, values[::-1], np.float32(0.25), values)
-    np.testing.assert_allclose(found, 0.75 * values + 0.25 * values[::-1])
-
-
-def test_ascend(values, tmp_path):
-    found = run_on_cpu("ascend", tmp_path, values, *np.float32([2, 0.5]), values[0], values[::-1])
-    np.testing.assert_allclose(found, values[::-1] + 0.5 * values[0] + 2 * values)
+    monkeypatch.setattr(f"tests.stand_in_cupy.{broken}", lacking)
+    assert resolve_device("auto") is CPU
+    with pytest.raises(InputError, match=r"cannot compute on it \(libsomething"):
+        resolve_device("gpu")

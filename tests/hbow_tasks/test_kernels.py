@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 
 from hbow.tasks import pooling
 from hbow.tasks.coders.hidden_units import quantise
+from hbow.tasks.config.settings import Layer
 from hbow.tasks.kernels import CPU, cpu
 from hbow.tasks.kernels.device import Device
+from hbow.tasks.kernels.grids import Grids, boxes
+from hbow.tasks.rbm.neighbourhood import offsets, shapes_above
 from hbow.tasks.rbm.rank_targets import power_law
 
 PLAIN = Device()
@@ -89,8 +92,33 @@ def test_weighted_max(rng):
 
 def test_box_sums(rng):
     terms = [(rng.random((256, 5), "f").round(1), rng.random((256, 8), "f")) for _ in range(2)]
-    found, wanted = (d.box_sums(terms, 32, pooling.finest_boxes(8, 32, 12)) for d in (CPU, PLAIN))
+    shapes = np.array([[8, 20], [3, 32]])
+    listed = boxes(shapes, np.array([pooling.finest_boxes(*shape, 12) for shape in shapes]))
+    found, wanted = (device.box_sums(terms, listed) for device in (CPU, PLAIN))
     np.testing.assert_allclose(found, wanted, atol=1e-3)
+    whole = sum(left[160:].T @ right[160:] for left, right in terms)
+    np.testing.assert_allclose(found[144:].sum(axis=0), whole.ravel(), rtol=1e-4)
+
+
+@given(st.integers(1, 3), st.integers(1, 3), st.integers(1, 3), st.integers(1, 4))
+def test_aggregate(pool, span, gap, stride):
+    layer, rng = Layer(pool=pool, span=span, gap=gap, stride=stride), np.random.default_rng(0)
+    grids = Grids.of(
+        [rng.integers(0, 256, (*shape, 3), "B") for shape in ((1, 9), (13, 2), (11, 12))]
+    )
+    given = grids, offsets(layer), stride, shapes_above(grids.shapes, layer)
+    assert np.array_equal(CPU.aggregate(*given), PLAIN.aggregate(*given))
+
+
+def test_add_responses(rng):
+    cells, along, pooled = (
+        rng.integers(0, 6, 50),
+        rng.normal(size=(50, 9)),
+        np.zeros((2, 7, 4, 9), "f"),
+    )
+    for device, own in zip((CPU, PLAIN), pooled, strict=True):
+        device.add_responses(own, cells, along.astype("f"), 0.2)
+    np.testing.assert_allclose(*pooled, rtol=1e-5)
 
 
 @pytest.mark.parametrize("mean", [0.02, 0.5])

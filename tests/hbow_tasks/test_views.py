@@ -41,10 +41,13 @@ def test_an_average_is_that_of_the_views_coded_one_by_one(photograph, channel):
     grids = [describe(view, Images(), [channel.descriptor])[0] for view in views]
     stack = learned_stack(channel, grids[:1])
     pooled = stack.top.pool(stack.below_top(grids), channel.pooling)
+    cells = sum(side**2 for side in channel.pooling.grids)
     parts = ChannelLayout.of(*[list(stack.parts.values())] * 2).parts
     for (name, chosen), part in zip(AVERAGES.items(), parts, strict=True):
         kept = np.unique(symmetry.of_codewords(stack.top.layer.codewords)[list(chosen)].min(axis=0))
-        plain = pooled[list(chosen)].sum(axis=0).reshape(stack.averages.shape)[:, kept]
+        plain = (
+            pooled[list(chosen)].sum(axis=0).reshape(cells, stack.top.layer.codewords, -1)[:, kept]
+        )
         allowed = 0.25 * (1 - cosine(pooled[0], pooled[1])) + 2e-5  # with rounding to bytes
         assert 1 - cosine(stack.signatures(grids[:1])[0, part], plain) < allowed, name
 

@@ -20,7 +20,7 @@ TUNING = {"fine_tuning.top_down_samples": 512, "fine_tuning.backprop_samples": 1
 CHANGES = [
     ("sift-shallow", QUICK, {
         "seed": 1, "dictionary": "per-trial", "shard_images": 5, "groups.twins": False,
-        "descriptor.bands": [0],
+        "descriptor.bands": [0], "descriptor_limit": 0,
         "images.max_side": 50, "images.enlarge": True, "images.min_side": 90, "images.square": True,
         "descriptor.kind": "colour", "descriptor.patch": 24, "descriptor.step": 6,
         "descriptor.smoothing": 2, "descriptor.contrast": 0.9, "descriptor.norm": "l1",
@@ -58,7 +58,8 @@ CHANGES = [
         "cnn.shift": 0,
     }),
 ]  # fmt: skip
-NO_EFFECT = {"shard_images", "svm.balance", "groups.twins", "descriptor.bands"}  # on these pictures
+NO_EFFECT = {"shard_images", "descriptor_limit"}
+NO_EFFECT |= {"svm.balance", "groups.twins", "descriptor.bands"}  # on these pictures
 
 
 def test_no_setting_is_left_out():

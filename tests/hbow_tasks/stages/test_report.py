@@ -42,7 +42,24 @@ def test_the_report_in_a_browser(out, browser):
             == [280] * 6
         )
         assert page.locator("#curves polyline").count() == 4
+        questions = [
+            "How good",
+            "Which classes",
+            "On which",
+            "Is the data",
+            "Would more",
+            "How much",
+            "What was",
+        ]
+        assert all(map(str.startswith, page.locator("h2").all_inner_texts(), questions))
+        assert "top five" not in page.inner_text(
+            "body"
+        ) and "standard deviation" in page.inner_text("body")
+        assert page.locator('[aria-label="Training pictures a class"] circle').count() == 3
+        assert page.locator('[aria-label="Share left to a person"] circle').count() == 10
+        assert page.locator("#confusions img").first.bounding_box()["width"] >= 200
         page.set_viewport_size({"width": 380, "height": 800})
+        assert page.locator("#confusions img").first.bounding_box()["width"] >= 150
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
@@ -75,3 +92,17 @@ def test_only_what_looks_like_a_formula_is_guarded(tmp_path, text, guarded):
         write_row([text])
     assert rows_of(tmp_path / "table.csv") == [{"name": "'" * guarded + text}]
     assert (tmp_path / "table.csv").read_bytes().startswith(b"name")
+
+
+def test_more_labels_and_rejecting_the_least_sure_both_help(tmp_path):
+    data = write_folder(tmp_path / "data", 40, noise=200)
+    results = measure(data, tmp_path / "store", tmp_path / "out", per_class=16, trials=3)
+    curve, automation = results["learning_curve"], results["automation"]
+    assert [point["train_per_class"] for point in curve] == [2, 4, 8, 16]
+    assert (
+        curve[0]["accuracy"] + 0.05
+        < curve[-1]["accuracy"]
+        == pytest.approx(results["accuracy"]["mean"])
+    )
+    assert automation[0]["overall"] == pytest.approx(results["overall"]["mean"])
+    assert automation[7]["overall"] > automation[0]["overall"] + 0.03

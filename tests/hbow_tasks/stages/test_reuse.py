@@ -5,19 +5,22 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+import numpy as np
 import pytest
-from PIL import ImageFile
+from PIL import Image, ImageFile
 
 from hbow.storage import upkeep
 from hbow.storage.store import Store
 from hbow.tasks.config.settings import Images
 from hbow.tasks.data import listing
+from hbow.tasks.data.samples import read_samples
 from hbow.tasks.errors import InputError
 from hbow.tasks.heads.svm import Svm
-from hbow.tasks.stages import gram
+from hbow.tasks.stages import gram, scan, thumbnails
+from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.describe import Describe, describe
-from tests.harness import computed, measure, new_run, predictions_in
-from tests.pictures import pixels, save, small_config, write_folder
+from tests.harness import computed, measure, new_run, predictions_in, results_in
+from tests.pictures import pixels, save, small_config, small_settings, write_folder
 
 
 @pytest.fixture
@@ -117,11 +120,49 @@ def test_threads_and_shards_change_nothing(again, changes):
     assert again(changes | {"shard_images": 7}, preset, "other", threads=2)[1] == one
 
 
-def test_streaming_needs_no_gram_matrix_and_agrees_with_it(again, data):
+def test_the_spread_svm_needs_no_gram_matrix_and_agrees_with_it(again, data):
     write_folder(data, 10, noise=120)  # at chance, the scores are ties that either solver may break
     (_, (wanted, _)), (counts, (found, _)) = again(), again({"svm.gram_limit": 29}, store="other")
     assert "gram" not in counts and wanted == found
     assert {row["label"] == row["predicted"] for row in wanted} == {True, False}
+
+
+@pytest.mark.parametrize("preset", ["auto", "sift-deep"])
+def test_many_pictures_keep_only_the_descriptors_that_a_dictionary_reads(again, tmp_path, preset):
+    few = {key: 400 for key in small_settings(preset) if key.endswith("samples")}
+    counts, found = again(few | {"descriptor_limit": 29}, preset, "lean")
+    assert found == again(few, preset)[1] and "encode" in counts
+    lean, whole = (
+        sum(path.stat().st_size for path in tmp_path.glob(f"{store}/descriptors/**/c/*/*"))
+        for store in ("lean", "store")
+    )
+    assert lean < 0.6 * whole and again(few | {"descriptor_limit": 29}, preset, "lean")[0] == {}
+
+
+def test_an_unchanged_file_is_read_only_once(again, data, monkeypatch):
+    monkeypatch.setattr(scan, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(scan, "MOST_BYTES_HERE", 9000)
+    counts, first = again()
+    with mock.patch.object(listing, "hash_key", side_effect=listing.hash_key) as hashed:
+        run = new_run(data.parent / "store")
+        assert len(collect(run, read_samples(str(data))).samples) == 30 and not hashed.called
+    assert counts["scan"] == 3
+
+    path = data / "rings/0.png"
+    times, size = path.stat(), path.stat().st_size
+    path.write_bytes(save(path, pixels("across", 77)).read_bytes().ljust(size))
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert path.stat().st_size == size and first != again()[1] == again(store="empty")[1]
+
+
+def test_workers_find_the_twins_that_the_client_would(again, data, tmp_path, monkeypatch):
+    for name in ("across/0", "rings/3"):
+        save(data / f"{name}-mirrored.png", np.asarray(Image.open(data / f"{name}.png"))[:, ::-1])
+    _, wanted = again()
+    monkeypatch.setattr(thumbnails, "MOST_HERE", 1)
+    counts, found = again(threads=2)
+    assert counts["check data"] >= 4 and found == wanted
+    assert len(results_in(tmp_path / "out")["images"]["twins"]) == 2
 
 
 def flip(path):

@@ -1,0 +1,80 @@
+"""Frozen pretrained networks on ONNX Runtime, the fastest way that users run them on a CPU."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+SIDE = 224
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+
+
+def square(path: Path | str) -> np.ndarray:
+    return np.asarray(
+        Image.open(path).convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+    )
+
+
+class Network:
+    """One picture on one thread. A thread a core is faster than threads inside the network."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(graph, options)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        batch = ((pixels / np.float32(255) - MEAN) / SPREAD).transpose(2, 0, 1)[None]
+        return self.session.run(None, {"pixels": batch})[0][0]
+
+
+def resnet18() -> bytes:
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+    from torch.nn import functional as F
+
+    weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+
+    def layer(x, convolution, norm, stride):
+        kernel = weights[f"{convolution}.weight"]
+        names = "running_mean", "running_var", "weight", "bias"
+        x = F.conv2d(x, kernel, stride=stride, padding=kernel.shape[-1] // 2)
+        return F.batch_norm(x, *(weights[f"{norm}.{name}"] for name in names))
+
+    def features(x):
+        x = F.max_pool2d(layer(x, "conv1", "bn1", 2).relu(), 3, 2, 1)
+        for block in (f"layer{stage}.{number}" for stage in range(1, 5) for number in range(2)):
+            shrinks = f"{block}.downsample.0.weight" in weights
+            y = layer(x, f"{block}.conv1", f"{block}.bn1", 1 + shrinks).relu()
+            x = layer(x, f"{block}.downsample.0", f"{block}.downsample.1", 2) if shrinks else x
+            x = (x + layer(y, f"{block}.conv2", f"{block}.bn2", 1)).relu()
+        return x.mean(dim=(2, 3))
+
+    return _exported(features)
+
+
+def dinov2() -> bytes:
+    import torch
+    from transformers import Dinov2Model
+
+    model = Dinov2Model.from_pretrained("facebook/dinov2-small").eval().requires_grad_(False)
+
+    def features(x):
+        tokens = model(x).last_hidden_state
+        return torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+
+    return _exported(features)
+
+
+def _exported(features) -> bytes:
+    import torch
+
+    module, graph = torch.nn.Module(), io.BytesIO()
+    module.forward = features
+    with warnings.catch_warnings(action="ignore"):
+        example = (torch.zeros(1, 3, SIDE, SIDE),)
+        torch.onnx.export(module, example, graph, dynamo=False, input_names=["pixels"])
+    return graph.getvalue()

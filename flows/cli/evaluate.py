@@ -1,0 +1,53 @@
+"""`hbow evaluate`."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+import click
+
+from hbow.flows.cli import options
+from hbow.flows.cli.learning import print_results, print_warning_count
+from hbow.flows.cli.terminal import plain
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@options.reading
+@options.out("hbow-evaluation")
+@options.where
+def evaluate(model: str, data: str, out: str, **given: Any) -> None:
+    """Score a saved model on labelled pictures, and write a report."""
+    from hbow.flows.cli.judging import judge_all
+    from hbow.flows.request import Where, checked_location
+    from hbow.flows.runtime.preflight import check_results_folder
+    from hbow.flows.runtime.progress import progress_bar
+    from hbow.storage.store import Store
+    from hbow.tasks.data.samples import Reading, read_samples
+    from hbow.tasks.report import overview
+    from hbow.tasks.stages import prediction, scoring
+    from hbow.tasks.stages.results import write_results
+    from hbow.tasks.stages.run import Run, Threads
+
+    reading, out = Reading(**options.take_reading(given)), checked_location(out)
+    where, trained = Where.from_options(**given), prediction.load_model(checked_location(model))
+    listing = read_samples(checked_location(data), reading, scored=True)
+    check_results_folder(out, listing)
+    listing, verdicts = scoring.to_score(listing), list[prediction.Verdict | str]()
+    run = Run(Store(where.store), trained.config, Threads())
+    with run.stage("predict"), progress_bar("predict", len(listing.samples)) as advance:
+
+        def keep(_: prediction.Request, verdict: prediction.Verdict | str) -> None:
+            verdicts.append(verdict)
+            advance(1)
+
+        requests = ((sample.path, sample.source) for sample in listing.samples)
+        judge_all(trained, requests, where, keep, surveyed=True)
+    evaluation, facts = scoring.scored(trained, listing, verdicts)
+    run.warn(evaluation.collection.listing.warnings)
+    seen = overview.overview(evaluation.collection)
+    seen["classes"] = {name: count for name, count in seen["classes"].items() if count}
+    print(*map(plain, overview.lines(seen, "in results.json")), sep="\n", flush=True)
+    outcome = write_results(run, evaluation, PurePosixPath(model).name, "cpu", out, model=facts)
+    print_results(outcome.results, out)
+    print_warning_count(len(run.warnings))

@@ -1,0 +1,192 @@
+"""The SVM of `svm_solver`, in its primal form, over signatures that lie on many workers.
+
+Each class of each trial is one *column*: a problem of its own, solved by L-BFGS. One pass over the
+signatures gives every column's loss and gradient. All sums over pictures are of whole numbers, and
+so exact: the result does not depend on how the pictures are divided.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hbow.tasks.heads.gram import dots_with
+from hbow.tasks.heads.svm_solver import MAX_PASSES, Linear, Problem
+from hbow.tasks.kernels.compiled import kernel
+from hbow.tasks.signatures import ChannelLayout
+
+HISTORY = 5
+PATIENCE = 5  # passes, over which a column's objective must fall by `TOLERANCE` to go on
+TOLERANCE = 0.02
+ONE = 2.0**26  # a residual of 1, as a whole number
+BASE = 254  # a weight is two signed bytes, as digits to this base
+TILE = 1024
+
+
+class Block(NamedTuple):
+    """Some pictures."""
+
+    signatures: np.ndarray  # (pictures, length) int8
+    lengths: np.ndarray  # (pictures, parts)
+    labels: np.ndarray  # (pictures, trials); -1 where a picture does not train
+
+
+class Probe(NamedTuple):
+    """Some columns' weights, over signatures whose parts each have unit length."""
+
+    parts: list[slice]
+    trials: np.ndarray  # of each column
+    classes: np.ndarray
+    digits: np.ndarray | None = None  # (2 × columns, length) int8
+    steps: np.ndarray | float = 0
+    biases: np.ndarray | float = 0
+
+    def at(self, weights: np.ndarray, biases: np.ndarray) -> "Probe":
+        steps = np.maximum(abs(weights).max(axis=1), 1e-20) / (127 * BASE)
+        whole = np.rint(weights / steps[:, None])
+        high = np.rint(whole / BASE)
+        digits = np.vstack([high.astype(np.int8), (whole - BASE * high).astype(np.int8)])
+        return self._replace(digits=digits, steps=steps, biases=biases)
+
+    def scores(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, np.ndarray]]:
+        assert self.digits is not None
+        products = [dots_with(self.digits[:, part]) for part in self.parts]
+        for block in blocks:
+            scores = np.zeros((len(block.labels), len(self.trials)))
+            for part, dots, lengths in zip(self.parts, products, block.lengths.T, strict=True):
+                high, low = np.hsplit(dots(block.signatures[:, part]), 2)
+                scores += (BASE * high + low) / lengths[:, None]
+            yield block, scores * self.steps + self.biases
+
+    def sums(self, blocks: Iterable[Block]) -> np.ndarray:
+        """(columns, length + 2), times ONE: the sums of r × signature, of r and of r².
+
+        r is a picture's signed distance from its margin. Without weights, it is 1 in the class.
+        """
+        totals = np.zeros((len(self.trials), self.parts[-1].stop + 2))
+        scored = ((b, None) for b in blocks) if self.digits is None else self.scores(blocks)
+        for block, scores in scored:
+            residuals = 1.0 * ((labels := block.labels[:, self.trials]) == self.classes)
+            if scores is not None:
+                signs = np.where(labels < 0, 0, 2 * residuals - 1)
+                residuals = signs * np.maximum(1 - signs * scores, 0)
+            for part, lengths in zip(self.parts, block.lengths.T, strict=True):
+                factors = np.rint(ONE * residuals.T / lengths)
+                _add_rows(factors, block.signatures, part.start, part.stop, totals)
+            totals[:, -2:] += np.rint(ONE * np.dstack([residuals, residuals**2])).sum(axis=0)
+        return totals
+
+
+@kernel
+def _add_rows(
+    factors: np.ndarray, rows: np.ndarray, start: int, stop: int, totals: np.ndarray
+) -> None:
+    """totals += factors @ rows, between two places. Most factors are 0."""
+    for first in range(start, stop, TILE):
+        last = min(first + TILE, stop)
+        for column in range(len(factors)):
+            total = totals[column, first:last]
+            for row in range(len(rows)):
+                factor = factors[column, row]
+                if factor:
+                    values = rows[row, first:last]
+                    for i in range(len(total)):
+                        total[i] += factor * values[i]
+
+
+class Columns:
+    """The objective of several trials' problems. `total` adds `Probe.sums` over all pictures."""
+
+    def __init__(
+        self,
+        problems: Sequence[Problem],
+        layouts: Sequence[ChannelLayout],
+        total: Callable[[Probe], np.ndarray],
+    ) -> None:
+        self.total, self.parts, count = total, layouts[0].parts, problems[0].classes
+        self.trials, self.classes = np.divmod(np.arange(len(problems) * count), count)
+        sizes = [part.stop - part.start for part in self.parts]
+        self.roots = np.sqrt([own.shares for own in layouts], dtype="f").repeat(sizes, axis=1)
+        by_class = total(self.probe(self.trials >= 0))[:, :-2].reshape(len(problems), count, -1)
+        self.centres = np.empty_like(self.roots)
+        for trial, problem in enumerate(problems):
+            shares = np.zeros((count, 1))
+            shares[problem.labels, 0] = problem.shares()
+            self.centres[trial] = (shares * by_class[trial]).sum(axis=0) * self.roots[trial] / ONE
+        squares = _dots(self.centres, self.centres)
+        self.constants = np.sqrt(list(map(Problem.bias_squared, problems, squares)))
+        self.costs = np.array([problem.cost for problem in problems])
+
+    def probe(self, columns: np.ndarray) -> Probe:
+        return Probe(self.parts, self.trials[columns], self.classes[columns])
+
+    def biases(self, columns: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """A point is a column's weights over centred signatures, and that of the constant."""
+        trials = self.trials[columns]
+        return points[:, -1] * self.constants[trials] - _dots(points[:, :-1], self.centres[trials])
+
+    def __call__(self, columns: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The objective and its gradient."""
+        trials = self.trials[columns]
+        weights, biases = points[:, :-1] * self.roots[trials], self.biases(columns, points)
+        sums = self.total(self.probe(columns).at(weights, biases))
+        sums *= self.costs[trials, None] / ONE
+        gradients = points.copy()
+        gradients[:, :-1] -= 2 * (sums[:, :-2] * self.roots[trials])
+        gradients[:, :-1] += 2 * sums[:, -2:-1] * self.centres[trials]
+        gradients[:, -1] -= 2 * sums[:, -2] * self.constants[trials]
+        return _dots(points, points) / 2 + sums[:, -1], gradients
+
+
+def fit(objective: Columns) -> list[Linear]:
+    """Each trial's weights, over signatures as its layout joins them."""
+    everything = columns = np.arange(len(objective.trials))
+    best = np.zeros((len(columns), objective.roots.shape[1] + 1), np.float32)
+    values, gradients = objective(columns, points := best.copy())
+    history = deque[tuple[np.ndarray, np.ndarray]](maxlen=HISTORY)
+    earlier, trust = deque([values], maxlen=PATIENCE + 1), np.ones(len(columns), np.float32)
+    for _ in range(MAX_PASSES):
+        step = -trust[:, None] * _direction(gradients, history)
+        tried, slopes = objective(columns, points + step)
+        # The objective is convex, so a step too long still tells its curvature.
+        history.append((step, slopes - gradients))
+        better = tried < values
+        points[better] += step[better]
+        gradients[better], values = slopes[better], np.minimum(tried, values)
+        best[columns], trust = points, np.where(better, np.minimum(2 * trust, 1), trust / 2)
+        earlier.append(values)
+        going = (earlier[0] > (1 + TOLERANCE) * values) | (trust < 0.5) & (trust > 1e-4)
+        if len(earlier) > PATIENCE and not going.all():
+            columns, points, gradients, values, trust = (
+                own[going] for own in (columns, points, gradients, values, trust)
+            )
+            for _ in range(len(history)):
+                history.append((history[0][0][going], history.popleft()[1][going]))
+            earlier = deque((own[going] for own in earlier), maxlen=PATIENCE + 1)
+        if not len(columns):
+            break
+    biases = objective.biases(everything, best).astype(np.float32)
+    return [
+        Linear(best[own, :-1].T.copy(), biases[own], not own[columns].any())
+        for own in (objective.trials == trial for trial in range(len(objective.costs)))
+    ]
+
+
+def _direction(gradients: np.ndarray, history: Sequence[tuple[np.ndarray, ...]]) -> np.ndarray:
+    """The gradients times L-BFGS's inverse Hessian, from earlier steps and changes of gradient."""
+    if not history:
+        return gradients / (np.sqrt(_dots(gradients, gradients))[:, None] + 1e-20)
+    rest, shares = gradients.copy(), []
+    curvatures = [np.maximum(_dots(s, y), _dots(s, s)) + 1e-20 for s, y in history]
+    for (step, change), curvature in zip(reversed(history), curvatures[::-1], strict=True):
+        shares.append(_dots(step, rest) / curvature)
+        rest -= shares[-1][:, None] * change
+    rest *= np.minimum(curvatures[-1] / (_dots(last := history[-1][1], last) + 1e-20), 1)[:, None]
+    for (step, change), curvature in zip(history, curvatures, strict=True):
+        rest += (shares.pop() - _dots(change, rest) / curvature)[:, None] * step
+    return rest
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left * right).sum(axis=1)

@@ -1,0 +1,44 @@
+"""The grids of several pictures, of any sizes, in one array. A device works on them at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+class Grids(Sequence[Any]):
+    def __init__(self, values: Any, shapes: np.ndarray) -> None:
+        self.values = values  # (positions, n): each picture's rows in turn
+        self.shapes = shapes  # (pictures, 2), on the host
+        self.starts = starts(shapes)
+
+    @classmethod
+    def of(cls, grids: Sequence[np.ndarray], xp: Any = np) -> "Grids":
+        """From (rows, columns, n) arrays on the host, in one transfer."""
+        if isinstance(grids, Grids):
+            return grids
+        rows = [grid.reshape(len(grid) * grid.shape[1], -1) for grid in grids]
+        values = rows[0] if len(rows) == 1 else np.concatenate(rows)
+        return cls(xp.asarray(values), np.array([grid.shape[:2] for grid in grids]))
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def __getitem__(self, number: Any) -> Any:
+        (rows, columns), start = self.shapes[number], self.starts[number]
+        return self.values[start : start + rows * columns].reshape(rows, columns, -1)
+
+
+def starts(shapes: np.ndarray) -> np.ndarray:
+    return (sizes := shapes[:, 0] * shapes[:, 1]).cumsum() - sizes
+
+
+def boxes(shapes: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """(pictures, n, 4) top, left, bottom and right -> (pictures × n, 4) for `Device.box_sums`.
+
+    Each is its first position, its rows, its columns, and the columns of its grid.
+    """
+    found, widths = np.empty(corners.shape, np.int64), shapes[:, 1:]
+    found[..., 0] = starts(shapes)[:, None] + corners[..., 0] * widths + corners[..., 1]
+    found[..., 1:3], found[..., 3] = corners[..., 2:] - corners[..., :2], widths
+    return found.reshape(-1, 4)

@@ -1,0 +1,159 @@
+"""Stage: the SVM's trials on more pictures than a Gram matrix can hold.
+
+Each worker copies its share of the signatures to its own disk, once. After that, only weights and
+gradients travel.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hbow.storage import tables
+from hbow.storage.schema import Entry
+from hbow.storage.scratch import ScratchFile
+from hbow.storage.store import Stored
+from hbow.storage.tables import Location
+from hbow.tasks.heads import svm_spread
+from hbow.tasks.heads.head import Examples, blocks, layout
+from hbow.tasks.heads.svm import Prepared, Svm
+from hbow.tasks.heads.svm_solver import Linear
+from hbow.tasks.heads.svm_spread import Block, Columns, Probe
+from hbow.tasks.signatures import ChannelLayout, lengths
+from hbow.tasks.stages.recipe import Index
+from hbow.tasks.stages.run import Held, Job, Run
+
+BLOCK_BYTES = 2**23
+MOST_WEIGHTS = 2**24  # in one pass; the client holds about 20 times as many floats
+
+
+class Share:
+    """A worker's pictures: the wanted parts of their signatures, with those that train apart."""
+
+    def __init__(
+        self, columns: Sequence[Sequence[Location]], parts: Sequence[slice], labels: np.ndarray
+    ) -> None:
+        self.file, self.labels, self.trains = ScratchFile(), labels, labels.max(axis=1) >= 0
+        self.pieces: list[tuple[np.ndarray, Any, np.ndarray]] = []
+        for block in blocks(len(labels), max(4 * BLOCK_BYTES // parts[-1].stop, 1)):
+            joined = np.hstack([tables.stack(own[block]).view(np.int8) for own in columns])
+            numbers = np.arange(block.start, block.stop)
+            for trains in (True, False):
+                rows = np.flatnonzero(self.trains[block] == trains)
+                for some in blocks(len(rows), max(BLOCK_BYTES // parts[-1].stop, 1)):
+                    kept = [joined[rows[some], part] for part in parts]
+                    sizes = np.stack(list(map(lengths, kept)), axis=1)
+                    self.pieces.append((numbers[rows[some]], self.file.add(np.hstack(kept)), sizes))
+
+    def sums(self, probe: Probe) -> np.ndarray:
+        return probe.sums(self._blocks(self.trains))
+
+    def scores(self, probe: Probe) -> np.ndarray:
+        """(pictures, columns)."""
+        found = np.empty((len(self.labels), len(probe.trials)), np.float32)
+        scored = probe.scores(self._blocks(np.ones(len(found), bool)))
+        for (rows, *_), (_, own) in zip(self.pieces, scored, strict=True):
+            found[rows] = own
+        return found
+
+    def _blocks(self, wanted: np.ndarray) -> Iterator[Block]:
+        for rows, place, sizes in self.pieces:
+            if wanted[rows[0]]:
+                yield Block(self.file.read(place), sizes, self.labels[rows])
+
+
+class Pending(NamedTuple):
+    recipe: Any  # a FitTrial
+    indexes: Sequence[Index]
+    prepared: Prepared
+
+    @property
+    def used(self) -> tuple[int, ...]:
+        """The numbers of the parts that have a share."""
+        return tuple(np.flatnonzero(self.prepared.tuned.layout.shares).tolist())
+
+    def layout(self) -> ChannelLayout:
+        """Of those parts alone."""
+        parts, shares = self.prepared.tuned.layout
+        sizes = [parts[i].stop - parts[i].start for i in self.used]
+        return ChannelLayout.of(sizes, [shares[i] for i in self.used])
+
+
+def fit_spread(
+    run: Run, recipes: Sequence[Any], features: Sequence[Sequence[Index]]
+) -> dict[Entry, Stored]:
+    """As `run.ensure` would for these `FitTrial`s, if one worker could hold a trial."""
+    with run.stage("trials") as tally:
+        found = run.find([recipe.entry for recipe in recipes], tally)
+        pairs = zip(recipes, features, strict=True)
+        lacking = list({r.entry: (r, own) for r, own in pairs if not found[r.entry]}.values())
+        jobs = [_preparation(number, *pair) for number, pair in enumerate(lacking)]
+        alike = defaultdict[Any, list[Pending]](list)
+        for (recipe, indexes), prepared in zip(lacking, run.compute(tally, jobs), strict=True):
+            trial = Pending(recipe, indexes, prepared)
+            alike[tuple(index.group for index in indexes), trial.used].append(trial)
+        for trials in alike.values():
+            weights = trials[0].layout().parts[-1].stop * trials[0].recipe.classes
+            for some in blocks(len(trials), max(MOST_WEIGHTS // weights, 1)):
+                _fit_together(run, trials[some])
+        return {entry: stored or run.store.get(entry) for entry, stored in found.items()}
+
+
+def _preparation(number: int, recipe: Any, indexes: Sequence[Index]) -> Job:
+    examples, digests = recipe.examples(None), recipe.features[0].digests
+    rows = Svm.rows_to_prepare(examples.labels, examples.unlabelled).tolist()
+    places = {row: [index.locations[digests[row]] for index in indexes] for row in rows}
+    return Job(f"tune {number}", partial(_prepare, recipe.head(), examples, places))
+
+
+def _prepare(head: Svm, examples: Examples, places: dict[int, list[Location]]) -> Prepared:
+    def read(rows: np.ndarray) -> list[tuple[np.ndarray, ...]]:
+        columns = zip(*(places[row] for row in rows), strict=True)
+        return list(zip(*map(tables.stack, columns), strict=True))
+
+    return head.prepare(examples._replace(read=read))
+
+
+def _fit_together(run: Run, trials: Sequence[Pending]) -> None:
+    first, head = trials[0], trials[0].recipe.head()
+    digests = list(first.indexes[0].locations)  # as the store holds them
+    row = {digest: i for i, digest in enumerate(digests)}
+    rows = [np.array([row[d] for d in trial.recipe.features[0].digests]) for trial in trials]
+    # A picture that is given with two labels trains twice, as it does over a Gram matrix.
+    trained = [own[trial.prepared.rows] for own, trial in zip(rows, trials, strict=True)]
+    for number, own in enumerate(trained):
+        again = np.setdiff1d(np.arange(len(own)), np.unique(own, return_index=True)[1])
+        digests += [digests[i] for i in own[again]]
+        trained[number][again] = np.arange(len(digests) - len(again), len(digests))
+    labels = np.full((len(digests), len(trials)), -1, np.int32)
+    for column, own, trial in zip(labels.T, trained, trials, strict=True):
+        column[own] = trial.prepared.labels
+    whole = layout(head.stacks)
+    parts = [whole.parts[i] for i in first.used]
+    makers = [
+        partial(Share, [i.rows(digests[b]).locations for i in first.indexes], parts, labels[b])
+        for b in blocks(len(digests), -(-len(digests) // max(run.executor.count, 1)))
+    ]
+    with run.executor.holding("trials", makers) as held:
+        problems = [head.problem(trial.prepared.tuned, trial.prepared.labels) for trial in trials]
+        layouts = [trial.layout() for trial in trials]
+        columns = Columns(problems, layouts, lambda p: held.total(partial(Share.sums, probe=p)))
+        for number, linear in enumerate(svm_spread.fit(columns)):
+            trial, examples = trials[number], trials[number].recipe.examples(None)
+            weights = np.zeros((whole.parts[-1].stop, head.classes), np.float32)
+            weights[np.r_[*parts]] = linear.weights
+            fit = head.finished(
+                trial.prepared, examples.labels, linear._replace(weights=weights), True
+            )
+            scores = _scores(held, columns, number, linear._replace(bias=fit.arrays["bias"]))
+            arrays, facts = trial.recipe.stored(fit, scores[rows[number][examples.tested]])
+            run.store.write(trial.recipe.entry, arrays, **facts)
+
+
+def _scores(held: Held, columns: Columns, trial: int, linear: Linear) -> np.ndarray:
+    """Of every picture, in one trial: the client never holds those of all."""
+    probe = columns.probe(columns.trials == trial)
+    probe = probe.at(linear.weights.T * columns.roots[trial], linear.bias)
+    return np.concatenate(held.each(partial(Share.scores, probe=probe)))

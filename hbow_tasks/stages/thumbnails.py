@@ -1,0 +1,44 @@
+"""The heavy steps of the search for twins, on thumbnails that stay in the store."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+
+from hbow.storage import tables
+from hbow.storage.scratch import ScratchFile
+from hbow.storage.tables import Location
+from hbow.tasks.data.twins import Step
+from hbow.tasks.heads.head import blocks
+from hbow.tasks.stages.run import Job, Run
+
+MOST_HERE = 8192  # items; fewer take less time than handing them out
+MOST_A_JOB = 32_768
+
+
+def on_thumbnails(
+    run: Run, step: Step, thumbnails: Sequence[Location], items: np.ndarray
+) -> np.ndarray:
+    """`twins.here`, for the thumbnails' locations."""
+    if len(items) <= MOST_HERE:
+        return _apply(step, _needed(thumbnails, items), items)
+    order = np.array(sorted(range(len(items)), key=lambda i: thumbnails[items[i, 0]].order))
+    size = min(-(-len(items) // max(run.executor.count, 1)), MOST_A_JOB)
+    parts = [items[order[block]] for block in blocks(len(items), size)]
+    jobs = [
+        Job(f"find twins {i}/{len(parts)}", partial(_apply, step, _needed(thumbnails, own), own))
+        for i, own in enumerate(parts, 1)
+    ]
+    return np.concatenate(run.compute(run.tallies["check data"], jobs))[order.argsort()]
+
+
+def _needed(thumbnails: Sequence[Location], items: np.ndarray) -> dict[int, Location]:
+    return {number: thumbnails[number] for number in np.unique(items).tolist()}
+
+
+def _apply(step: Step, needed: dict[int, Location], items: np.ndarray) -> np.ndarray:
+    with closing(ScratchFile()) as file:
+        numbers, read = list(needed), tables.read(list(needed.values()))
+        extents = {numbers[i]: file.add(thumbnail) for i, thumbnail in read}
+        return step(lambda number: file.read(extents[number]), items)
