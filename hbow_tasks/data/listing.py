@@ -113,8 +113,8 @@ def walk(folder: str) -> Iterator[tuple[str, File | Skipped]]:
 
 def check_folder(folder: str) -> None:
     filesystem, root = files.locate(folder)
+    files.check_reachable(folder)
     if not (is_archive(folder) or filesystem.isdir(root)):
-        files.check_reachable(folder)
         problem = (
             "is a file, not a folder or a .zip" if filesystem.exists(root) else "does not exist"
         )

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hbow.tasks.heads import svm_solver
 from hbow.tasks.heads.gram import dots_with
-from hbow.tasks.heads.svm_solver import MAX_PASSES, Linear, Problem
+from hbow.tasks.heads.svm_solver import Linear, Problem
 from hbow.tasks.kernels.compiled import kernel
 from hbow.tasks.signatures import ChannelLayout
 
@@ -146,7 +147,7 @@ def fit(objective: Columns) -> list[Linear]:
     values, gradients = objective(columns, points := best.copy())
     history = deque[tuple[np.ndarray, np.ndarray]](maxlen=HISTORY)
     earlier, trust = deque([values], maxlen=PATIENCE + 1), np.ones(len(columns), np.float32)
-    for _ in range(MAX_PASSES):
+    for _ in range(svm_solver.MAX_PASSES):
         step = -trust[:, None] * _direction(gradients, history)
         tried, slopes = objective(columns, points + step)
         # The objective is convex, so a step too long still tells its curvature.

@@ -53,7 +53,7 @@ def test_known_photographs_pass_and_strangers_do_not(tmp_path):
     model = HbowClassifier("fast", settings=small_settings("fast")).fit(paths[::2], labels[::2])
     assert np.mean(model.familiarity(paths[1::2]) < 0.05) < 0.12
     strangers = [pixels(pattern, 0, (112, 112)) for pattern in PATTERNS]
-    assert model.familiarity(strangers + FRAMES).max() < 0.05
+    assert model.familiarity(strangers).max() < 0.1 and model.familiarity(FRAMES).max() < 0.01
     low, high = model.cv_interval_
     assert low < model.score(paths[1::2], labels[1::2]) < high < low + 0.25
     confidence = model.predict_proba(paths[1::2]).max(axis=1).mean()

@@ -172,7 +172,8 @@ def test_a_class_too_small_for_the_split(data, tmp_path):
 
 def test_one_image_a_class_trains_without_an_estimate(tmp_path):
     model = fit(write_folder(tmp_path / "data", 1), tmp_path / "store")
-    assert model.training == {"images": 3, "folds": 0, "accuracy": None, "test": None}
+    unknown = dict.fromkeys(["accuracy", "interval", "test"])
+    assert model.training == {"images": 3, "folds": 0, **unknown}
 
 
 def test_fewer_samples_than_codewords(data, tmp_path):

@@ -95,7 +95,7 @@ def test_only_what_looks_like_a_formula_is_guarded(tmp_path, text, guarded):
 
 
 def test_more_labels_and_rejecting_the_least_sure_both_help(tmp_path):
-    data = write_folder(tmp_path / "data", 40, noise=200)
+    data = write_folder(tmp_path / "data", 40, noise=320)
     results = measure(data, tmp_path / "store", tmp_path / "out", per_class=16, trials=3)
     curve, automation = results["learning_curve"], results["automation"]
     assert [point["train_per_class"] for point in curve] == [2, 4, 8, 16]
