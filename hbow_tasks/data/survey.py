@@ -58,7 +58,9 @@ def is_blank(picture: Picture) -> bool:
     values = images.bands_of(picture)
     step = max(int((len(values) * values.shape[1]) ** 0.5 / 32), 1)
     corners = values[:-1:step, :-1:step], values[1::step, :-1:step], values[:-1:step, 1::step]
-    own, *neighbours = (np.nan_to_num(each.mean(axis=2, dtype=float)) for each in corners)
+    own, *neighbours = (
+        np.nan_to_num(each.mean(axis=2, dtype=float), posinf=0, neginf=0) for each in corners
+    )
     if not own.size or own.min() == own.max():
         return bool((values == values[0, 0]).all())
     return all(np.var(own - other) > NOISE * (own.var() + other.var()) for other in neighbours)
