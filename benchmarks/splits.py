@@ -15,11 +15,15 @@ from hbow.tasks.stages.collection import Collection, collect
 from hbow.tasks.stages.run import Run, Threads
 
 
-def collected(data: Path, preset: str) -> tuple[Run, Collection]:
+def new_run(preset: str, *settings: str) -> Run:
     """Finished work is reused from $HBOW_STORE, if that is set."""
-    config = Pipeline(preset=preset, settings=[PAPERS_PROTOCOL]).resolve()
+    config = Pipeline(preset=preset, settings=list(settings)).resolve()
     store = Store.open(os.environ.get("HBOW_STORE", "memory://store"))
-    run = Run(store, config, Threads(os.cpu_count() or 1))
+    return Run(store, config, Threads(os.cpu_count() or 1))
+
+
+def collected(data: Path, preset: str) -> tuple[Run, Collection]:
+    run = new_run(preset, PAPERS_PROTOCOL)
     return run, collect(run, read_samples(str(data)))
 
 
@@ -27,9 +31,11 @@ def sets_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.is_dir())
 
 
-def trials(collection: Collection, per_class: int, count: int = 10) -> list[splits.Split]:
+def trials(
+    collection: Collection, per_class: int, count: int = 10, seed: int = 0
+) -> list[splits.Split]:
     everything = collection.side("any")
-    seeds = [splits.derive_seed(0, "trial", number) for number in range(count)]
+    seeds = [splits.derive_seed(seed, "trial", number) for number in range(count)]
     return [splits.draw(collection.pictures, everything, [], per_class, seed) for seed in seeds]
 
 

@@ -233,7 +233,7 @@ class Svm(Section):
         default=10_000,
         ge=0,
         le=50_000,
-        description="With more images, stream instead of a Gram matrix.",
+        description="With more images, workers share the training in place of a Gram matrix.",
     )
 
 

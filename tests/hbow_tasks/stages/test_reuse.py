@@ -142,6 +142,8 @@ def test_many_pictures_keep_only_the_descriptors_that_a_dictionary_reads(again, 
 def test_an_unchanged_file_is_read_only_once(again, data, monkeypatch):
     monkeypatch.setattr(scan, "SETTLED_SECONDS", 0)
     monkeypatch.setattr(scan, "MOST_BYTES_HERE", 9000)
+    path = data / "rings/0.png"
+    path.write_bytes(path.read_bytes().ljust(8000))
     counts, first = again()
     with mock.patch.object(listing, "hash_key", side_effect=listing.hash_key) as hashed:
         run = new_run(data.parent / "store")
@@ -149,7 +151,6 @@ def test_an_unchanged_file_is_read_only_once(again, data, monkeypatch):
     assert hashed.call_count <= 1  # one picture is opened, to see its depth
     assert counts["scan"] == 3
 
-    path = data / "rings/0.png"
     times, size = path.stat(), path.stat().st_size
     path.write_bytes(save(path, pixels("across", 77)).read_bytes().ljust(size))
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
