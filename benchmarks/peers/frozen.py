@@ -28,7 +28,8 @@ class Network:
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         batch = ((pixels / np.float32(255) - MEAN) / SPREAD).transpose(2, 0, 1)[None]
-        return self.session.run(None, {"pixels": batch})[0][0]
+        # A view would pin a block of the session's memory for each picture.
+        return self.session.run(None, {"pixels": batch})[0][0].copy()
 
 
 def resnet18() -> bytes:

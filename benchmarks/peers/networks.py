@@ -44,6 +44,7 @@ def accuracy(
 
 
 def main(sets: Path, cache: Path) -> None:
+    cache.mkdir(parents=True, exist_ok=True)
     networks = {"ResNet-18": Network(resnet18()), "DINOv2-small": Network(dinov2())}
     collections = {data: collected(data, "fast")[1] for data in sets_in(sets)}
     rows: dict[str, dict[str, float]] = defaultdict(dict)

@@ -86,7 +86,7 @@ def command(monkeypatch, capsys, data):
         ("fetch caltech101 data", "not a new or empty"),
         pytest.param(
             "run data --device gpu",
-            "finds no GPU",
+            "needs a GPU, but cupy finds none",
             marks=pytest.mark.skipif(bool(gpu_name()), reason="has a GPU"),
         ),
     ],
