@@ -1,18 +1,22 @@
 """The flow behind `run`, `train`, `demo`, `serve` and `reproduce`."""
 
+import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from prefect import flow, get_run_logger
+from prefect import flow
 
 from hbow.flows.cli.terminal import plain
 from hbow.flows.request import Request
 from hbow.flows.runtime import artifacts, cluster
 from hbow.flows.runtime.fan_out import FanOut, fan_out
+from hbow.flows.runtime.flow_run import FlowRun, attend, beside
 from hbow.flows.runtime.progress import say
 from hbow.storage import files
 from hbow.storage.store import Store
 from hbow.tasks.data.listing import Skipped
 from hbow.tasks.data.samples import Listing
+from hbow.tasks.heads import metrics
 from hbow.tasks.report import overview
 from hbow.tasks.stages.collection import collect
 from hbow.tasks.stages.evaluation import evaluate
@@ -31,25 +35,36 @@ class Summary(NamedTuple):
 
 
 @flow(name="hbow", flow_run_name="{request.title}", persist_result=False)
-def categorise(request: Request, scheduler: str) -> Summary:
+def _recorded(request: Request, scheduler: str) -> None:
     """Measure a pipeline on a folder of images, train a model from it, or both."""
-    return carry_out(request, scheduler)
+    attend()
 
 
-def carry_out(request: Request, scheduler: str) -> Summary:
+def categorise(
+    request: Request, scheduler: str, server_up: Callable[[], None] | None = None
+) -> Summary:
+    """With `server_up`, which waits for a Prefect server, the work begins without that server."""
+    with beside(lambda: _recorded(request, scheduler), server_up or (lambda: None)) as flow_run:
+        if not server_up:
+            flow_run.call(lambda: None)
+        return carry_out(request, scheduler, flow_run)
+
+
+def carry_out(request: Request, scheduler: str, flow_run: FlowRun | None = None) -> Summary:
     store, config = Store.open(request.where.store), request.pipeline.resolve()
-    with fan_out(scheduler, request.where.device, not request.where.scheduler) as executor:
+    where = request.where
+    with fan_out(scheduler, where.device, not where.scheduler, flow_run) as executor:
         say(f"Device: {executor.device_name}")
         run = Run(store, config, executor, request.title, request.keep_dictionary)
         with run.stage("scan"):
             listing = request.listing()
-        if request.where.scheduler:
+        if where.scheduler:
             sample = {f"the images in {request.data}": listing.samples[0].source.url}
             cluster.check_workers(executor.client, store.url, sample)
         summary = run.complete(lambda: _stages(run, listing, request, executor))
-    artifacts.publish_skipped(summary.skipped)
+    executor.flow_run.call(artifacts.publish_skipped, summary.skipped)
     for tally in run.tallies.values():
-        get_run_logger().info(
+        executor.flow_run.log(
             "%s: %.1f s, %d computed, %d reused",
             *(tally.name, tally.seconds, tally.computed, tally.reused),
         )
@@ -61,11 +76,12 @@ def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> S
     if not request.quiet:
         seen = overview.lines(overview.overview(collection), request.out and "in results.json")
         print(*map(plain, seen), sep="\n", flush=True)
-    get_run_logger().info(
+    executor.flow_run.log(
         "%d images in %d classes, %d skipped; device: %s",
         *(len(collection.samples), len(collection.classes), len(collection.listing.skipped)),
         executor.device_name,
     )
+    threading.Thread(target=metrics.library).start()  # a second's import, while a core is idle
     results = training = None
     if request.out:
         evaluation = evaluate(
@@ -73,7 +89,7 @@ def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> S
         )
         preset = request.pipeline.preset
         outcome = write_results(run, evaluation, preset, executor.device_name, request.out)
-        artifacts.publish_results(outcome)
+        executor.flow_run.call(artifacts.publish_results, outcome)
         results = outcome.results
     if request.model:
         model = train(run, collection)

@@ -22,7 +22,7 @@ def judge_all(
         return
     from hbow.flows.runtime.services import services
 
-    with services(where.model_copy(update={"device": "cpu"})) as scheduler:
+    with services(where.model_copy(update={"device": "cpu"})) as (scheduler, _):
         from hbow.flows.predict import Batch, predict_on_cluster
 
         predict_on_cluster(Batch(model, requests, surveyed, emit), where.store, scheduler)

@@ -40,10 +40,10 @@ def learn(**given: Any) -> None:
     request = checked_request(**given)
     from hbow.flows.runtime.services import services
 
-    with services(request.where) as scheduler:
+    with services(request.where, head_start=True) as started:
         from hbow.flows.pipeline import categorise
 
-        summary = categorise(request, scheduler)
+        summary = categorise(request, *started)
     for warning in summary.warnings[summary.of_data :]:
         print(f"Warning: {plain(warning)}")
     if results := summary.results:

@@ -10,14 +10,15 @@ from functools import partial
 from typing import Any
 
 import dask
-from distributed import Client, KilledWorker, get_worker
-from prefect import get_run_logger, task
+from distributed import Client, Future, KilledWorker, get_worker
+from prefect import task
 from prefect.cache_policies import NO_CACHE
 from prefect_dask import DaskTaskRunner
 
 from hbow.flows.request import DeviceChoice
 from hbow.flows.runtime import cards, cluster
 from hbow.flows.runtime.batches import batches
+from hbow.flows.runtime.flow_run import FlowRun
 from hbow.flows.runtime.passes import OnWorkers
 from hbow.flows.runtime.progress import progress_bar
 from hbow.flows.runtime.tasks import as_done, on_worker
@@ -25,6 +26,9 @@ from hbow.storage.errors import DamagedError
 from hbow.tasks.errors import HbowError
 from hbow.tasks.kernels import Device
 from hbow.tasks.stages.run import Job, Placement
+
+# These do not wait for a Prefect server that is still starting. Their tasks are then dask's alone.
+HEAD_START = ("scan", "describe", "check data", "train layer 1")
 
 
 # The store is the cache.
@@ -51,6 +55,7 @@ def _in_turn(jobs: Mapping[int, Job], topic: str) -> dict[int, Any]:
 class FanOut:
     client: Client
     runner: DaskTaskRunner
+    flow_run: FlowRun
     device: Device
     device_name: str
     local: bool = False  # its workers are alike and stay, so work can be dealt out in advance
@@ -63,7 +68,7 @@ class FanOut:
     def map(self, stage: str, jobs: Sequence[Job], on_device: Placement) -> list[Any]:
         if not self.local:
             cluster.check_versions(self.client)  # of any worker that has joined
-        get_run_logger().info("%s: %d to compute", stage, len(jobs))
+        self.flow_run.log("%s: %d to compute", stage, len(jobs))
         results: dict[int, Any] = {}
         with progress_bar(stage, len(jobs)) as advance, self._news(advance) as (topic, tell):
             while left := {i: job for i, job in enumerate(jobs) if i not in results}:
@@ -97,7 +102,7 @@ class FanOut:
 
     @contextmanager
     def holding(self, stage: str, makers: Sequence[Callable[[], Any]]) -> Iterator[OnWorkers]:
-        get_run_logger().info("%s: passes over %d shares", stage, len(makers))
+        self.flow_run.log("%s: passes over %d shares", stage, len(makers))
         places = self._placement(False).get("workers") or list(self.client.nthreads())
         with progress_bar(f"{stage} passes", None) as advance, _deaths_named(stage):
             held = OnWorkers(self.client, makers, places, self.task_seconds[stage], advance)
@@ -114,11 +119,12 @@ class FanOut:
 
     def _while_placed(self, stage: str, jobs: Sequence[Job], on_device: Placement) -> Iterator[Any]:
         """Results as they come. Ends early if the jobs now belong on other workers."""
-        stage_task, placement = work.with_options(name=stage), self._placement(on_device)
-        stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
-        with dask.annotate(**placement):
-            futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
-        waiting = {future.wrapped_future: future for future in futures}
+        placement = self._placement(on_device)
+        if stage in HEAD_START and not self.flow_run.started:
+            futures = [self.client.submit(on_worker, j.work, pure=False, **placement) for j in jobs]
+            waiting = dict(zip(futures, futures, strict=True))
+        else:
+            waiting = self.flow_run.call(self._as_tasks, stage, jobs, placement)
         try:
             with _deaths_named(stage):
                 for done in as_done(self.client, list(waiting), "resources" in placement):
@@ -129,11 +135,20 @@ class FanOut:
                     elif "workers" in placement and placement != self._placement(on_device):
                         return
         except DamagedError:
-            for future in futures:  # what they finish is kept for the next attempt
-                future.wait()
+            list(as_done(self.client, list(waiting)))  # what they finish serves the next attempt
             raise
         finally:
             self.client.cancel(list(waiting))
+
+    def _as_tasks(
+        self, stage: str, jobs: Sequence[Job], placement: dict[str, Any]
+    ) -> dict[Future, Any]:
+        """Prefect's futures, by dask's."""
+        stage_task = work.with_options(name=stage)
+        stage_task.__name__ = stage  # type: ignore[attr-defined]  # dask names its tasks by it
+        with dask.annotate(**placement):
+            futures = [self.runner.submit(stage_task, {"job": job}) for job in jobs]
+        return {future.wrapped_future: future for future in futures}
 
     def _placement(self, on_device: Placement) -> dict[str, Any]:
         """dask cannot ask for the lack of a resource, so other work names its workers."""
@@ -155,6 +170,9 @@ def _deaths_named(stage: str) -> Iterator[None]:
 
 
 @contextmanager
-def fan_out(address: str, choice: DeviceChoice, local: bool = False) -> Iterator[FanOut]:
+def fan_out(
+    address: str, choice: DeviceChoice, local: bool = False, flow_run: FlowRun | None = None
+) -> Iterator[FanOut]:
     with DaskTaskRunner(address=address) as runner:
-        yield FanOut(runner.client, runner, *cards.choose_device(runner.client, choice), local)
+        device = cards.choose_device(runner.client, choice)
+        yield FanOut(runner.client, runner, flow_run or FlowRun.current(), *device, local)

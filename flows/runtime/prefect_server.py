@@ -28,11 +28,17 @@ from hbow.tasks.errors import HbowError, InputError
 START_SECONDS = 180
 FLUSH_SECONDS = 1  # Prefect rounds it down to a whole number, and at 0 its server spins
 DELIVERY_SECONDS = 0.4  # for the last events to reach the recorder, which flushes as it stops
+# Services that a server for one command can do without.
+FOR_SCHEDULES = (
+    *("SCHEDULER", "LATE_RUNS", "FOREMAN", "TRIGGERS", "PAUSE_EXPIRATIONS"),
+    *("CANCELLATION_CLEANUP", "REPOSSESSOR", "CLEANUP_RECONCILER"),
+)
 
 
 class Server(NamedTuple):
     api_url: str
     wait: Callable[[], None]  # returns once it answers, so that other start-up can overlap
+    own: bool = False
 
     @property
     def address(self) -> str:
@@ -64,7 +70,7 @@ def prefect_server(ui_port: int | None = None) -> Iterator[Server]:
             starting.close()
 
         with temporary_settings({PREFECT_API_URL: url}):
-            yield Server(url, wait)
+            yield Server(url, wait, own=True)
 
 
 def unusable() -> str | None:
@@ -123,6 +129,8 @@ def _launch(ui_port: int | None, log: IO[bytes]) -> tuple["subprocess.Popen[byte
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
             "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
         }
+        if ui_port is None:
+            environment |= {f"PREFECT_SERVER_SERVICES_{n}_ENABLED": "false" for n in FOR_SCHEDULES}
         process = subprocess.Popen(
             [
                 sys.executable,

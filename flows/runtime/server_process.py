@@ -1,5 +1,6 @@
 """A Prefect server on a socket that its parent opened, for as long as that parent lives."""
 
+import gc
 import os
 import socket
 import sys
@@ -12,6 +13,7 @@ PATIENCE = 10  # seconds for a clean stop
 
 
 def main(descriptor: int) -> None:
+    gc.set_threshold(100_000)  # imports make no garbage worth the search
     config = uvicorn.Config(
         "prefect.server.api.server:create_app",
         factory=True,

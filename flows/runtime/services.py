@@ -1,16 +1,21 @@
 """Everything that a flow needs, started together and stopped whatever happens."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from hbow.flows.request import Where
 from hbow.flows.runtime.progress import say
 from hbow.flows.runtime.worker_start import begin_importing, quieten_prefect, set_numba_up
 
 
+class Services(NamedTuple):
+    scheduler: str
+    server_up: Callable[[], None] | None  # waits for the Prefect server, if it may not be up yet
+
+
 @contextmanager
-def services(where: Where) -> Iterator[str]:
-    """Yields the dask scheduler's address."""
+def services(where: Where, head_start: bool = False) -> Iterator[Services]:
     quieten_prefect()
     say("Starting Prefect and dask…")
     if not where.scheduler:
@@ -25,5 +30,6 @@ def services(where: Where) -> Iterator[str]:
         with cluster.connect(where) as client:
             if where.device == "gpu":
                 cards.choose_device(client, where.device)
-            server.wait()
-            yield client.scheduler.address
+            if not (early := head_start and server.own and not where.scheduler):
+                server.wait()
+            yield Services(client.scheduler.address, server.wait if early else None)

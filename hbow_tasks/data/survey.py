@@ -58,9 +58,15 @@ def is_blank(picture: Picture) -> bool:
     values = images.bands_of(picture)
     step = max(int((len(values) * values.shape[1]) ** 0.5 / 32), 1)
     corners = values[:-1:step, :-1:step], values[1::step, :-1:step], values[:-1:step, 1::step]
-    own, *neighbours = (
-        np.nan_to_num(each.mean(axis=2, dtype=float), posinf=0, neginf=0) for each in corners
-    )
+    own, *neighbours = map(_shades, corners)
     if not own.size or own.min() == own.max():
         return bool((values == values[0, 0]).all())
-    return all(np.var(own - other) > NOISE * (own.var() + other.var()) for other in neighbours)
+    own -= own.mean()
+    centred = (other - other.mean() for other in neighbours)
+    return all(2 * own @ other < (1 - NOISE) * (own @ own + other @ other) for other in centred)
+
+
+def _shades(values: np.ndarray) -> np.ndarray:
+    """(height, width, bands) -> (pixels,): the sum of the bands, or 0 where that is no number."""
+    sums = np.einsum("yxb->yx", values.astype(float)).ravel()
+    return np.where(np.isfinite(sums), sums, 0) if values.dtype.kind == "f" else sums

@@ -1,7 +1,7 @@
 """From a picture to what a head reads. The stages and a saved model both call these two steps."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,16 +26,29 @@ def descriptions(config: Config) -> list[Description]:
 
 def describe(picture: Picture, size: Images, wanted: Sequence[Description]) -> list[np.ndarray]:
     """Of a picture in bytes, each of `wanted`: a (rows, columns, n) grid or (regions, 4) boxes."""
-    pixels = cache(partial(images.working, picture, size))
+    pixels, found = _working_pixels(picture, size), list[np.ndarray]()
+    for number, settings in enumerate(wanted):
+        if settings in wanted[:number]:
+            found.append(found[wanted.index(settings)])
+        elif isinstance(settings, Regions):
+            found.append(regions(picture, settings))
+        else:
+            descriptor = DESCRIPTORS[settings.kind](settings)
+            found.append(descriptor.describe(pixels(*_pixel_kind(descriptor))))
+    return found
 
-    @cache
-    def described(settings: Description) -> np.ndarray:
-        if isinstance(settings, Regions):
-            return regions(picture, settings)
-        descriptor = DESCRIPTORS[settings.kind](settings)
-        return descriptor.describe(pixels(*_pixel_kind(descriptor)))
 
-    return list(map(described, wanted))
+def _working_pixels(picture: Picture, size: Images) -> Callable[..., np.ndarray]:
+    """`images.working` by mode and bands, resizing as seldom as it can."""
+    found: dict[tuple[str, tuple[int, ...]], np.ndarray] = {}
+
+    def pixels(mode: str, bands: tuple[int, ...]) -> np.ndarray:
+        grey = not bands and getattr(picture, "mode", "") == "L"
+        if (kind := ("L" if grey else mode, bands)) not in found:
+            found[kind] = images.working(picture, size, *kind)
+        return np.dstack([found[kind]] * 3) if kind[0] != mode else found[kind]
+
+    return pixels
 
 
 def encode(
@@ -53,7 +66,8 @@ def signatures(
 ) -> list[np.ndarray]:
     """Both steps at once, on each stack's device: for each channel, (pictures, length) bytes."""
     kinds = [_pixel_kind(stack.descriptor) for stack in stacks]
-    pixels = [{kind: images.working(each, size, *kind) for kind in set(kinds)} for each in pictures]
+    sources = (_working_pixels(each, size) for each in pictures)
+    pixels = [{kind: own(*kind) for kind in set(kinds)} for own in sources]
     batch = cache(lambda kind, device: PixelBatch([own[kind] for own in pixels], device))
     return [
         stack.signatures(stack.descriptor.describe_together(batch(kind, stack.device)))

@@ -10,6 +10,7 @@ import httpx
 import psutil
 import pytest
 
+from hbow.flows.runtime.fan_out import HEAD_START
 from tests.harness import (
     BIN,
     background,
@@ -63,7 +64,12 @@ def test_the_demo_runs_and_stays_visible_in_the_ui(tmp_path, started):
         assert run["state_type"] == "COMPLETED"
         assert {task["state_type"] for task in tasks} == {"COMPLETED"}
         jobs = [job for task in tasks for job in task["name"].split(", ")]
-        assert len(tasks) < len(jobs) == sum(stage["computed"] for stage in results["stages"])
+        later = [stage for stage in results["stages"] if stage["name"] not in HEAD_START]
+        assert len(jobs) > len(tasks)
+        assert {job.split()[0] for job in jobs} >= {"encode", "gram", "trial"}
+        assert len(jobs) >= sum(stage["computed"] for stage in later)
+        logs = httpx.post(f"{url}/api/logs/filter", trust_env=False).text
+        assert "describe: 4 to compute" in logs  # though it may begin before the server is up
         (server,) = ui.children()
         wait_for(lambda: server.cpu_percent(0.5) < 20, 20)  # an idle server must not spin
         ui.kill()
