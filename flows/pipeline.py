@@ -41,23 +41,28 @@ def _recorded(request: Request, scheduler: str) -> None:
 
 
 def categorise(
-    request: Request, scheduler: str, server_up: Callable[[], None] | None = None
+    request: Request,
+    scheduler: str,
+    server_up: Callable[[], None] | None = None,
+    listing: Listing | None = None,
 ) -> Summary:
     """With `server_up`, which waits for a Prefect server, the work begins without that server."""
     with beside(lambda: _recorded(request, scheduler), server_up or (lambda: None)) as flow_run:
         if not server_up:
             flow_run.call(lambda: None)
-        return carry_out(request, scheduler, flow_run)
+        return carry_out(request, scheduler, listing, flow_run)
 
 
-def carry_out(request: Request, scheduler: str, flow_run: FlowRun | None = None) -> Summary:
+def carry_out(
+    request: Request, scheduler: str, listed: Listing | None, flow_run: FlowRun | None = None
+) -> Summary:
     store, config = Store.open(request.where.store), request.pipeline.resolve()
     where = request.where
     with fan_out(scheduler, where.device, not where.scheduler, flow_run) as executor:
         say(f"Device: {executor.device_name}")
         run = Run(store, config, executor, request.title, request.keep_dictionary)
         with run.stage("scan"):
-            listing = request.listing()
+            listing = listed or request.listing()
         if where.scheduler:
             sample = {f"the images in {request.data}": listing.samples[0].source.url}
             cluster.check_workers(executor.client, store.url, sample)

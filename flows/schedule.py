@@ -26,9 +26,9 @@ def scheduled(request: Request) -> None:
     """Measure the pipeline into a new folder under `out`, and publish a fresh `model` if given."""
     folder = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{str(runtime.flow_run.id)[-8:]}"
     own = request.model_copy(update={"out": request.out and f"{request.out}/{folder}"})
-    preflight.check(own)
+    listing = preflight.check(own)
     with cluster.connect(request.where) as client:
-        carry_out(own, client.scheduler.address)
+        carry_out(own, client.scheduler.address, listing)
 
 
 def free_slot(deployment: UUID) -> int:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from hbow.flows.request import Request
 
 
-def checked_request(data: str, **given: Any) -> "Request":
+def request_from(data: str, **given: Any) -> "Request":
     from hbow.flows.request import Pipeline, Request, Where, checked_location
 
     pipeline = Pipeline.from_options(
@@ -23,13 +23,9 @@ def checked_request(data: str, **given: Any) -> "Request":
         if given.get(name) is not None:
             given[name] = checked_location(given[name])
     reading = options.take_reading(given)
-    request = Request(
+    return Request(
         data=checked_location(data), reading=reading, pipeline=pipeline, where=where, **given
     )
-    from hbow.flows.runtime import preflight
-
-    preflight.check(request)
-    return request
 
 
 def learn(**given: Any) -> None:
@@ -37,13 +33,14 @@ def learn(**given: Any) -> None:
 
     if not given["scheduler"]:
         begin_importing()  # on another core, while this one checks the request
-    request = checked_request(**given)
+    from hbow.flows.runtime import preflight
     from hbow.flows.runtime.services import services
 
+    listing = preflight.check(request := request_from(**given))
     with services(request.where, head_start=True) as started:
         from hbow.flows.pipeline import categorise
 
-        summary = categorise(request, *started)
+        summary = categorise(request, *started, listing)
     for warning in summary.warnings[summary.of_data :]:
         print(f"Warning: {plain(warning)}")
     if results := summary.results:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from hbow.flows.cli import options
-from hbow.flows.cli.learning import checked_request
+from hbow.flows.cli.learning import request_from
 from hbow.tasks.errors import InputError
 
 
@@ -27,7 +27,9 @@ from hbow.tasks.errors import InputError
 @options.where
 def serve(cron: str, port: int, **given: Any) -> None:
     """Run on a schedule, each time into a new folder under --out."""
-    request = checked_request(**given)
+    from hbow.flows.runtime import preflight
+
+    preflight.check(request := request_from(**given))
     from prefect.schedules import Cron
 
     try:

@@ -11,7 +11,8 @@ from hbow.tasks.stages.collection import check_split
 from hbow.tasks.stages.transfer import transferred
 
 
-def check(request: Request) -> None:
+def check(request: Request) -> Listing:
+    """Returns the samples, which it had to list."""
     config = request.pipeline.resolve()
     if request.keep_dictionary and config.dictionary != "shared":
         raise InputError("--keep-dictionary needs one shared dictionary; set dictionary=shared.")
@@ -30,6 +31,7 @@ def check(request: Request) -> None:
         check_replaceable(request.model, "--model", "model")
     _check_apart(listing, "--store", request.where.store)
     Store.open(request.where.store)
+    return listing
 
 
 def check_results_folder(out: str, listing: Listing) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+import scipy
 
 from hbow.tasks.data import names, twins
 from hbow.tasks.data.levels import Levels
@@ -161,7 +161,7 @@ def _links(digests: Sequence[str], named: Sequence[Any]) -> list[tuple[str, str]
 
 def joined(digests: Sequence[str], links: Sequence[tuple[str, str]]) -> list[str]:
     """For each digest, the least of those that a chain of links leads to."""
-    sets = DisjointSet(digest for link in links for digest in link)
+    sets = scipy.cluster.hierarchy.DisjointSet(digest for link in links for digest in link)
     for link in links:
         sets.merge(*link)
     least = {digest: first for own in sets.subsets() for first in [min(own)] for digest in own}

@@ -11,8 +11,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy
 from PIL import Image
-from scipy import fft
 
 Reader = Callable[[int], np.ndarray]  # a picture's number -> its thumbnail
 Step = Callable[[Reader, np.ndarray], np.ndarray]  # a row of results for each row of numbers
@@ -112,7 +112,7 @@ def matches(picture: Reader, proposed: np.ndarray) -> np.ndarray:
         part = proposed[start : start + 64]
         first, second = (_detail(list(map(picture, side))) for side in part.T)
         views = [np.rot90(v, k, (1, 2)) for v in (second, second[:, ::-1]) for k in range(4)]
-        products = fft.fft2(np.stack(views, axis=1)) * fft.fft2(first).conj()[:, None]
+        products = scipy.fft.fft2(np.stack(views, axis=1)) * scipy.fft.fft2(first).conj()[:, None]
         found[start : start + 64] = (_shifts() @ products @ _shifts().T).real.max(axis=(2, 3))
     return np.sort(found)[:, :-3:-1]
 
@@ -121,8 +121,10 @@ def matches(picture: Reader, proposed: np.ndarray) -> np.ndarray:
 def _shifts() -> np.ndarray:
     """Rows of the inverse Fourier transform, for shifts by halves of a pixel."""
     shifts = np.arange(-2 * MOST_SHIFT, 2 * MOST_SHIFT + 1) / 2
-    rows = np.exp(2j * np.pi * np.outer(shifts, fft.fftfreq(SIDE))) / SIDE
-    overlaps = (rows @ abs(fft.fft(FADE)) ** 2).real / (FADE @ FADE)  # so that no shift is favoured
+    rows = np.exp(2j * np.pi * np.outer(shifts, scipy.fft.fftfreq(SIDE))) / SIDE
+    overlaps = (rows @ abs(scipy.fft.fft(FADE)) ** 2).real / (
+        FADE @ FADE
+    )  # so that no shift is favoured
     return (rows / overlaps[:, None]).astype(np.complex64)
 
 
@@ -153,7 +155,7 @@ def _spectra(picture: Reader, numbers: np.ndarray) -> np.ndarray:
     parts = []
     for start in range(0, len(numbers), 64):
         detail = _detail(list(map(picture, numbers[start : start + 64, 0])))
-        sizes = np.sqrt(abs(fft.rfft2(detail)[..., :FREQUENCIES]))
+        sizes = np.sqrt(abs(scipy.fft.rfft2(detail)[..., :FREQUENCIES]))
         # The eight views only exchange these four.
         four = sizes[:, [high, -high, low, -low], [low, low, high, high]]
         parts.append(abs(signs @ four).reshape(len(four), -1).astype(np.float16))

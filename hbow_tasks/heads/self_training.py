@@ -1,7 +1,7 @@
 """Self-training: a ridge classifier guesses labels, and learns from its surest guesses."""
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from hbow.tasks.data.splits import rank_in_class
 from hbow.tasks.heads.gram import centred
@@ -24,7 +24,7 @@ def guess(gram: np.ndarray, labels: np.ndarray, classes: int) -> tuple[np.ndarra
         known, own = np.append(np.arange(count), rows), np.append(labels, guessed)
         targets = np.eye(classes)[own] / np.bincount(own)[own, None]
         system = cosines[np.ix_(known, known)] + RIDGE * np.eye(len(known))
-        weights = linalg.solve(system, targets - targets.mean(axis=0), assume_a="pos")
+        weights = scipy.linalg.solve(system, targets - targets.mean(axis=0), assume_a="pos")
         scores = cosines[count:, known] @ weights
         best, ranked = scores.argmax(axis=1), np.sort(scores, axis=1)
         order = np.argsort(ranked[:, -2] - ranked[:, -1], kind="stable")

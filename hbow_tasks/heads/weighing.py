@@ -6,7 +6,7 @@ Kernel ridge regression stands in for the SVM, as one inverse gives all of its l
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import linalg, special
+import scipy
 
 from hbow.tasks.heads.gram import centred
 
@@ -22,7 +22,7 @@ def left_out_scores(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) ->
     targets = np.eye(labels.max() + 1, dtype=np.float32)[labels]
     system = centred(gram) + 1  # the 1 carries a bias
     system[np.diag_indices(len(gram))] += RIDGE
-    inverse = linalg.inv(system, overwrite_a=True, check_finite=False, assume_a="pos")
+    inverse = scipy.linalg.inv(system, overwrite_a=True, check_finite=False, assume_a="pos")
     duals = inverse @ targets
     errors = duals / inverse.diagonal()[:, None]
     names, sizes = np.unique(groups, return_counts=True)
@@ -35,7 +35,7 @@ def left_out_scores(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) ->
 def losses(gram: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Each picture's left-out log loss at the best temperature, weighted so classes count alike."""
     logits = INVERSE_TEMPERATURES[:, None, None] * left_out_scores(gram, labels, groups)
-    each = special.logsumexp(logits, axis=2) - logits[:, np.arange(len(labels)), labels]
+    each = scipy.special.logsumexp(logits, axis=2) - logits[:, np.arange(len(labels)), labels]
     each /= np.bincount(labels)[labels]
     return each[each.sum(axis=1).argmin()]
 

@@ -19,8 +19,28 @@ from hbow.tasks.stages.recipe import Index, Recipe, Rows, unkeyed
 from hbow.tasks.stages.run import Plan, Run
 
 STRIPE = 1024
+MOST_KEPT_BYTES = 2**28
 
-Stripes = list[list[Stored]]  # for each stripe of the lower triangle, one entry a channel
+
+class Stripes:
+    """The lower triangle. Trials that share this object read a small one only once."""
+
+    def __init__(self, stored: Sequence[Sequence[Stored]]) -> None:
+        """For each stripe, one entry a channel."""
+        self.shapes = [tuple(own[0].layouts["cosines.0"]["shape"]) for own in stored]
+        self.parts = [
+            [(each, f"cosines.{i}") for each in own for i in range(len(each.layouts))]
+            for own in stored
+        ]
+        self.kept: dict[tuple[int, int], np.ndarray] = {}
+
+    def read(self, stripe: int, part: int) -> np.ndarray:
+        if (values := self.kept.get((stripe, part))) is None:
+            stored, name = self.parts[stripe][part]
+            values = stored.read(name)
+            if sum(own.nbytes for own in [values, *self.kept.values()]) <= MOST_KEPT_BYTES:
+                self.kept[stripe, part] = values
+        return values
 
 
 @dataclass(frozen=True)
@@ -63,7 +83,11 @@ def gram(run: Run, signatures: Sequence[Sequence[Index]]) -> list[Stripes]:
             area = part.stop**2 - part.start**2
             plans[name].append(Plan(f"gram {number}/{len(parts)}", stripes, area))
     stored = run.ensure("gram", [plan for own in plans.values() for plan in own[::-1]], "either")
-    return [[[stored[r.entry] for r in plan.recipes] for plan in plans[name]] for name in groups]
+    found = {
+        name: Stripes([[stored[recipe.entry] for recipe in plan.recipes] for plan in own])
+        for name, own in plans.items()
+    }
+    return [found[name] for name in groups]
 
 
 class StoredGram(NamedTuple):
@@ -74,38 +98,28 @@ class StoredGram(NamedTuple):
 
     def columns(self, shares: Sequence[float], count: int) -> np.ndarray:
         wanted = self.rows[:count]
-        matrix = np.empty((_shape(self.stripes[-1])[1], count), np.float32)
-        for stripe in self.stripes:
-            values = np.zeros(_shape(stripe), np.float32)
-            for (stored, name), share in zip(_parts(stripe), shares, strict=True):
+        matrix = np.empty((self.stripes.shapes[-1][1], count), np.float32)
+        for stripe, (height, stop) in enumerate(self.stripes.shapes):
+            start, before = stop - height, wanted < stop
+            inside, taken = before & (start <= wanted), np.where(before, wanted, 0)
+            own = np.zeros((height, count), np.float32)
+            mirrored = np.zeros((inside.sum(), start), np.float32)
+            for part, share in enumerate(shares):
                 if share:
-                    values += np.multiply(own := stored.read(name), share, out=own)
-            start, stop = values.shape[1] - len(values), values.shape[1]
-            before, inside = wanted < stop, (start <= wanted) & (wanted < stop)
-            matrix[start:stop] = values.take(np.where(before, wanted, 0), axis=1)
-            matrix[:start, inside] = values[wanted[inside] - start, :start].T
+                    values = self.stripes.read(stripe, part)
+                    own += values.take(taken, axis=1) * np.float32(share)
+                    mirrored += values[wanted[inside] - start, :start] * np.float32(share)
+            matrix[start:stop], matrix[:start, inside] = own, mirrored.T
         return matrix[self.rows]
 
     def among(self, rows: np.ndarray) -> np.ndarray:
-        wanted = self.rows[rows]
-        matrices = np.empty((len(_parts(self.stripes[0])), len(rows), len(rows)), np.float32)
-        for stripe in self.stripes:
-            count, stop = _shape(stripe)
-            before = np.flatnonzero(wanted < stop)
-            inside = before[wanted[before] >= stop - count]
-            for matrix, (stored, name) in zip(matrices, _parts(stripe), strict=True):
-                if len(inside):
-                    values = stored.read(name)[wanted[inside] - (stop - count)][:, wanted[before]]
-                    matrix[np.ix_(inside, before)], matrix[np.ix_(before, inside)] = (
-                        values,
-                        values.T,
-                    )
-        return matrices
-
-
-def _shape(stripe: Sequence[Stored]) -> tuple[int, int]:
-    return tuple(stripe[0].layouts["cosines.0"]["shape"])
-
-
-def _parts(stripe: Sequence[Stored]) -> list[tuple[Stored, str]]:
-    return [(stored, f"cosines.{i}") for stored in stripe for i in range(len(stored.layouts))]
+        order = self.rows[rows].argsort(kind="stable")
+        wanted, back = self.rows[rows][order], order.argsort()
+        matrices = np.empty((len(self.stripes.parts[0]), len(rows), len(rows)), np.float32)
+        for stripe, (height, stop) in enumerate(self.stripes.shapes):
+            first, last = wanted.searchsorted([stop - height, stop])
+            for part, matrix in enumerate(matrices if last > first else ()):
+                inside = self.stripes.read(stripe, part)[wanted[first:last] - (stop - height)]
+                values = inside.take(wanted[:last], axis=1)
+                matrix[first:last, :last], matrix[:last, first:last] = values, values.T
+        return matrices.take(back, axis=1).take(back, axis=2)

@@ -96,7 +96,7 @@ def classify(
     config = run.config.only("classifier", "channels", *CHANNEL_KEYS, *head.sections)
     by_gram = head.uses_gram and len(features[0][0].locations) <= run.config.svm.gram_limit
     spread = head.uses_gram and not by_gram
-    stripes = gram(run, features) if by_gram else [[]] * len(trials)
+    stripes = gram(run, features) if by_gram else [None] * len(trials)
     for trial, indexes, dictionary, own in zip(
         trials, features, dictionaries, stripes, strict=True
     ):
@@ -116,7 +116,7 @@ def classify(
             keep_weights=trial.keep_weights,
             learning_curve=trial.learning_curve,
             by_gram=by_gram,
-            gram=StoredGram(own, np.array([row[d] for d in digests])) if by_gram else None,
+            gram=StoredGram(own, np.array([row[d] for d in digests])) if own else None,
             device=run.executor.device,
         )
         # Weights need the signatures read back, which takes about as long as two more trials.
