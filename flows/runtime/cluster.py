@@ -4,7 +4,7 @@ import asyncio
 import logging
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from typing import Any
@@ -33,7 +33,8 @@ MOST_DEFAULT_WORKERS = 8  # each costs start-up time and up to a gigabyte
 
 
 @contextmanager
-def connect(where: Where) -> Iterator[Client]:
+def connect(where: Where, drained: Callable[[], object] = lambda: None) -> Iterator[Client]:
+    """`drained` is called once local workers have sent Prefect all that they had."""
     with ExitStack() as stack:
         # Weights travel as tasks, so that dask can send them again when a worker dies.
         stack.enter_context(dask.config.set({LARGE_GRAPH: "1 GB"}))
@@ -50,6 +51,7 @@ def connect(where: Where) -> Iterator[Client]:
         yield client
         if not where.scheduler:
             client.run(asyncio.to_thread, drain, on_error="ignore")
+            drained()
 
 
 def patience() -> float:

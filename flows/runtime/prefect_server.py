@@ -10,7 +10,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from typing import IO, NamedTuple
 from urllib.parse import urlsplit
 
@@ -39,6 +41,7 @@ class Server(NamedTuple):
     api_url: str
     wait: Callable[[], None]  # returns once it answers, so that other start-up can overlap
     own: bool = False
+    begin_to_stop: Callable[[], object] = lambda: None
 
     @property
     def address(self) -> str:
@@ -63,14 +66,15 @@ def prefect_server(ui_port: int | None = None) -> Iterator[Server]:
         starting.enter_context(locket.lock_file(settings.home / "hbow-start.lock"))
         log = stack.enter_context(tempfile.TemporaryFile())
         process, url = _launch(ui_port, log)
-        stack.callback(_stop, process)
+        stopping = cache(partial(stack.enter_context(ThreadPoolExecutor(1)).submit, _stop, process))
+        stack.callback(lambda: stopping().result())
 
         def wait() -> None:
             _wait_until_up(process, url, log)
             starting.close()
 
         with temporary_settings({PREFECT_API_URL: url}):
-            yield Server(url, wait, own=True)
+            yield Server(url, wait, True, stopping)
 
 
 def unusable() -> str | None:
@@ -126,6 +130,7 @@ def _launch(ui_port: int | None, log: IO[bytes]) -> tuple["subprocess.Popen[byte
             # Its default lets any web page that the user opens call this server.
             "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": url.removesuffix("/api"),
             "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+            "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
             "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": str(FLUSH_SECONDS),
         }

@@ -27,7 +27,7 @@ def services(where: Where, head_start: bool = False) -> Iterator[Services]:
         from hbow.flows.runtime import cards, cluster
 
         set_numba_up()  # for the report, while the workers are still importing
-        with cluster.connect(where) as client:
+        with cluster.connect(where, server.begin_to_stop) as client:
             if where.device == "gpu":
                 cards.choose_device(client, where.device)
             if not (early := head_start and server.own and not where.scheduler):

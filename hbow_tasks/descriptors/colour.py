@@ -7,7 +7,7 @@ blue count as much as bright and yellow, and the spread of its brightness and of
 import numpy as np
 
 from hbow.tasks.config.settings import DescriptorSettings
-from hbow.tasks.descriptors.dense_sift import CELLS, LENGTH, UNIT, Lattice
+from hbow.tasks.descriptors.dense_sift import CELLS, LENGTH, UNIT, Lattice, known_lattice
 from hbow.tasks.descriptors.descriptor import Descriptor, PixelBatch, Vectors, extended
 from hbow.tasks.kernels import Array, device_of, gpu, symmetry
 from hbow.tasks.kernels.compiled import kernel
@@ -37,7 +37,9 @@ class Colour(Descriptor):
         if not pictures.device.accelerator:
             return super().describe_together(pictures)
         xp, rgb = pictures.device.xp, pictures.sent(self.settings.patch)
-        cell, pitch, margins, cells, _ = lattice = Lattice.of(rgb.shapes, self.settings)
+        cell, pitch, margins, cells, _ = lattice = Lattice.of(
+            rgb.shapes, self.settings.patch, self.settings.step
+        )
         moments = xp.empty((int(cells.prod(axis=1).sum()), 6), np.float32)
         given = rgb.values.ravel(), xp.asarray(TO_YCBCR.ravel()), cell, pitch
         gpu.launch("colour_moments", *gpu.table(rgb.shapes, cells, margins), *given, moments)
@@ -47,7 +49,7 @@ class Colour(Descriptor):
 def dense_colour(rgb: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     """(height, width, 3) uint8 -> (rows, columns, 128) uint8, on the grid of dense SIFT."""
     rgb = extended(rgb, settings.patch)
-    lattice = Lattice.of([rgb.shape[:2]], settings)
+    lattice = known_lattice((rgb.shape[:2],), settings.patch, settings.step)
     (top, left), moments = lattice.margins[0], np.empty((2, *lattice.cells[0], 3), np.float32)
     means, squares = moments
     _moments(np.ascontiguousarray(rgb[top:, left:]), lattice.cell, lattice.pitch, means, squares)

@@ -6,7 +6,7 @@ is only a gather of 4 x 4 of them: l2-normalised, clamped at 0.2 and normalised 
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,13 +58,13 @@ class Lattice(NamedTuple):
     patches: Any
 
     @classmethod
-    def of(cls, shapes: Any, settings: DescriptorSettings) -> "Lattice":
-        cell, step = settings.patch // CELLS, settings.step
-        (steps, spare), pitch = (
-            np.divmod(np.subtract(shapes, settings.patch), step),
-            math.gcd(cell, step),
-        )
+    def of(cls, shapes: Any, patch: int, step: int) -> "Lattice":
+        cell, (steps, spare) = patch // CELLS, np.divmod(np.subtract(shapes, patch), step)
+        pitch = math.gcd(cell, step)
         return cls(cell, pitch, spare // 2, (steps * step + 3 * cell) // pitch + 1, steps + 1)
+
+
+known_lattice = lru_cache(maxsize=1024)(Lattice.of)  # of shapes given as tuples
 
 
 def dense_sift(grey: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
@@ -74,7 +74,9 @@ def dense_sift(grey: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
     extended by its edge, so there is always a descriptor.
     """
     grey, step = extended(grey, settings.patch), settings.step
-    cell, pitch, (top, left), (rows, columns), shape = Lattice.of(grey.shape, settings)
+    cell, pitch, (top, left), (rows, columns), shape = known_lattice(
+        grey.shape, settings.patch, step
+    )
     smooth = _smooth(np.ascontiguousarray(grey), gaussian_taps(settings.smoothing))
     cells = _cells(smooth, top, left, cell, pitch, rows, columns)
     descriptors = np.empty((*shape, LENGTH), np.uint8)
@@ -87,7 +89,10 @@ def dense_sift(grey: np.ndarray, settings: DescriptorSettings) -> np.ndarray:
 
 def _on_gpu(grey: Grids, settings: DescriptorSettings) -> Grids:
     """The same steps for a whole batch."""
-    xp, (cell, pitch, margins, cells, patches) = GPU.xp, Lattice.of(grey.shapes, settings)
+    xp, (cell, pitch, margins, cells, patches) = (
+        GPU.xp,
+        Lattice.of(grey.shapes, settings.patch, settings.step),
+    )
 
     def floats(shapes: np.ndarray, length: int = 1) -> Any:
         return xp.empty(int(shapes.prod(axis=1).sum()) * length, f32)
