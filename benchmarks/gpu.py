@@ -1,4 +1,4 @@
-"""An RBM epoch and encoding on a GPU, beside the same steps in eager PyTorch.
+"""An RBM epoch and encoding on a GPU beside eager PyTorch, and whole shards beside all CPU cores.
 
     python -m benchmarks.gpu
 
@@ -8,16 +8,25 @@ It needs only the maths, cupy and torch. `--device cpu` checks both sides withou
 import argparse
 import math
 import os
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import torch
+from PIL import Image
 
 from benchmarks.peers.eager import torch_signatures
 from benchmarks.peers.pairs import HEADER, Comparison, in_turn
 from hbow.tasks.coders.stack import Stack
-from hbow.tasks.config.settings import Channel
+from hbow.tasks.config import reader
+from hbow.tasks.config.settings import Channel, Config
 from hbow.tasks.descriptors.dense_sift import dense_sift
-from hbow.tasks.kernels import Device, gpu_name, resolve_device
+from hbow.tasks.heads.gram import cosines_among
+from hbow.tasks.kernels import CPU, Device, gpu_name, resolve_device
+from hbow.tasks.model import composition
+from hbow.tasks.process import one_blas_thread
 from hbow.tasks.rbm import rbm, training
 from hbow.tasks.rbm.rank_targets import NEGLIGIBLE, power_law
 
@@ -66,6 +75,40 @@ def torch_epoch(samples: torch.Tensor, start: rbm.Rbm) -> torch.Tensor:
     return weights.cpu()
 
 
+def shard(config: Config, layers: list, device: Device, pixels: list[np.ndarray]) -> np.ndarray:
+    """From decoded pictures to their signatures, as a worker does it."""
+    stacks = [Stack(*own, device) for own in zip(config.all_channels.values(), layers, strict=True)]
+    count = composition.pictures_at_once(stacks, config.images)
+    batches = (map(Image.fromarray, pixels[i : i + count]) for i in range(0, len(pixels), count))
+    with one_blas_thread():
+        found = [composition.signatures(stacks, batch, config.images) for batch in batches]
+    return np.block([[part.view(np.int8) for part in own] for own in found])
+
+
+def whole_shards(preset: str, device: Device, images: int) -> Iterator[Comparison]:
+    config, cores = reader.build(reader.preset_settings(preset)), os.cpu_count() or 1
+    pixels = [np.dstack([grey, grey.T, grey[::-1]]) for grey in pictures(images)]
+    wanted, layers = composition.descriptions(config), []
+    grids = [composition.describe(Image.fromarray(p), config.images, wanted) for p in pixels[:16]]
+    for channel, own in zip(config.all_channels.values(), zip(*grids, strict=True), strict=True):
+        layers.append(learned := [])
+        for depth in range(1, len(channel.layers) + 1):
+            stack = Stack(channel.model_copy(update={"layers": channel.layers[:depth]}), learned)
+            learned.append(stack.learn_top(stack.sample(enumerate(own), 200, 0), 0)[0])
+    shares = [pixels[i * images // cores : (i + 1) * images // cores] for i in range(cores)]
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
+        sides = (
+            lambda: shard(config, layers, device, pixels),
+            lambda: np.vstack(list(pool.map(partial(shard, config, layers, CPU), shares))),
+        )
+        ours, theirs = (side() for side in sides)
+        assert np.corrcoef(ours[:8].ravel(), theirs[:8].ravel())[0, 1] > 0.99
+        work = f"`{preset}`, from a picture's pixels to its signature"
+        yield Comparison(work, f"{cores} CPU cores", *in_turn(*sides, images, rounds=5))
+    sides = (partial(cosines_among, ours, each) for each in (device, CPU))
+    yield Comparison(f"The Gram matrix of {images:,} of them", "One CPU core", *in_turn(*sides))
+
+
 def main(device: Device, images: int, batches: int) -> None:
     place = device.torch_name
     os.environ.setdefault("CUPY_TF32", "1")  # as the command does
@@ -95,6 +138,9 @@ def main(device: Device, images: int, batches: int) -> None:
     print(
         Comparison("Encoding and pooling an image", "Eager PyTorch", *in_turn(*sides, images)).row()
     )
+    for preset in ("fast", "auto"):
+        for comparison in whole_shards(preset, device, 8 * images):
+            print(comparison.row(), flush=True)
 
 
 if __name__ == "__main__":

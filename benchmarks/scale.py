@@ -1,4 +1,4 @@
-"""6,000 and 60,000 pictures: time, memory, the longest task, and the spread SVM beside the Gram one.
+"""6,000 and 60,000 pictures: time, memory, the longest task, and the two SVM solvers.
 
     python -m benchmarks.scale SCENES15 [KEEP]
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from benchmarks.watch import Cost
 
 FIXED = ("train layer 1",)  # stages whose work does not grow with the pictures
-GROWING = ("signatures", "surveys")  # folders of the store that do
+GROWING = ("signatures", "survey", "hashes")  # folders of the store that do
 SHARD = 512
 TASK_SECONDS, SUBMIT_SECONDS = 0.15, 0.06  # of a Prefect task: on its worker, and in the client
 

@@ -9,13 +9,16 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.peers.pairs import Comparison
+from benchmarks.peers.frozen import resnet18
+from benchmarks.peers.pairs import Comparison, in_turn
 from hbow.flows.runtime.prefect_server import prefect_server
 from hbow.tasks.config import presets
 
 TRIALS = "10"
+RESNET = "ResNet-18 on ONNX Runtime"
 HBOW = Path(sys.executable).with_name("hbow")
 
 
@@ -29,8 +32,8 @@ def _timed(command: list[object], **variables: str) -> tuple[float, str]:
     return time.perf_counter() - start, done.stdout
 
 
-def _script(name: str, data: str) -> tuple[float, float]:
-    took, printed = _timed([sys.executable, "-m", f"benchmarks.peers.{name}", data, TRIALS])
+def _script(name: str, *arguments: object) -> tuple[float, float]:
+    took, printed = _timed([sys.executable, "-m", f"benchmarks.peers.{name}", *arguments, TRIALS])
     return took, float(printed)
 
 
@@ -51,6 +54,39 @@ def _warm(api_url: str) -> None:
 
 
 def whole_job(data: str, rounds: int) -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        (graph := Path(folder, "resnet18.onnx")).write_bytes(resnet18())
+        yield from _runs(data, graph, rounds)
+        yield from _predictions(data, graph)
+
+
+def _predictions(data: str, graph: Path) -> Iterator[Comparison]:
+    """Each from a new process, with a model of 20 pictures a class."""
+    pictures, folder = sorted(Path(data).absolute().glob("*/*.*")), graph.parent
+    few = [p for own in Path(data).absolute().iterdir() for p in sorted(own.glob("*.*"))[:20]]
+    links = {folder / "few" / path.parent.name / path.name: path for path in few}
+    links |= {folder / f"new/{n}.jpg": pictures[n * len(pictures) // 1000] for n in range(1000)}
+    for link, picture in links.items():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(picture)
+    peer = [
+        sys.executable,
+        "-m",
+        "benchmarks.peers.resnet_script",
+        "predict",
+        graph,
+        folder / "new",
+    ]
+    for preset in ("fast", "auto"):
+        model, where = folder / f"{preset}.hbow", ["--store", folder / "store", "--device", "cpu"]
+        _timed([HBOW, "train", folder / "few", "--preset", preset, "--model", model, *where])
+        _timed([HBOW, "predict", model, pictures[0]])
+        ours = [HBOW, "predict", model, folder / "new"]
+        times = in_turn(partial(_timed, ours), partial(_timed, peer), rounds=3)
+        yield Comparison(f"`predict`, 1,000 pictures, `{preset}`", RESNET, *times)
+
+
+def _runs(data: str, graph: Path, rounds: int) -> Iterator[Comparison]:
     cores, runs = os.cpu_count() or 1, defaultdict(list)
     for number in range(rounds):
         with prefect_server() as server:
@@ -60,17 +96,19 @@ def whole_job(data: str, rounds: int) -> Iterator[Comparison]:
                 runs[name].append(_hbow(data, "fast", workers, PREFECT_API_URL=server.api_url))
         runs["direct"].append(_script("direct", data))
         runs["usual"].append(_script("usual_script", data))
+        runs["fast"].append(_hbow(data, "fast", cores))
+        runs["resnet"].append(_script("resnet_script", "run", graph, data))
         runs["cold"].append(_hbow(data, presets.DEFAULT, cores))
         print({name: own[-1] for name, own in runs.items()}, file=sys.stderr)
     times = {name: [took for took, _ in own] for name, own in runs.items()}
     scored = {name: statistics.mean(score for _, score in own) for name, own in runs.items()}
     assert abs(scored["up"] - scored["direct"]) < 0.001
-    usual = f"The usual script ({scored['usual']:.1%})"
-    work = f"The whole job, default preset ({scored['cold']:.1%}), starting its own server"
-    yield Comparison(work, usual, times["cold"], times["usual"])
-    work = f"The whole job, `fast` ({scored['up']:.1%}), with a Prefect server up"
-    yield Comparison(work, usual, times["up"], times["usual"])
-    yield Comparison(
-        "The same", "The same stages on threads, in memory", times["up"], times["direct"]
-    )
+    peers = {"usual": "The usual script", "resnet": RESNET}
+    for own, preset in (("fast", "fast"), ("cold", presets.DEFAULT)):
+        work = f"The whole job, `{preset}` ({scored[own]:.1%}), starting its own server"
+        for peer, title in peers.items():
+            yield Comparison(work, f"{title} ({scored[peer]:.1%})", times[own], times[peer])
+            work = "The same"
+    work = "The whole job, `fast`, with a Prefect server up"
+    yield Comparison(work, "The same stages on threads, in memory", times["up"], times["direct"])
     yield Comparison("The same", f"One worker in place of {cores}", times["up"], times["one"])
