@@ -1,10 +1,15 @@
 """A measured run's stages, scaled to more pictures and workers. `benchmarks.scale` calls it."""
 
 import math
+import timeit
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from benchmarks.watch import Cost
+from hbow.tasks.data import twins
+from hbow.tasks.process import one_blas_thread
 
 FIXED = ("train layer 1",)  # stages whose work does not grow with the pictures
 GROWING = ("signatures", "survey", "hashes")  # folders of the store that do
@@ -20,12 +25,23 @@ class Measured(NamedTuple):
     store: dict[str, int]  # bytes by folder
 
 
+def bucket_seconds(pictures: int) -> float:
+    """The client's one step that grows with the square: each picture's buckets of likely twins."""
+    rng, length = np.random.default_rng(0), 2 * twins.FREQUENCIES * (twins.FREQUENCIES + 1)
+    block, centres = (rng.random((n, length), "f") for n in (twins.BLOCK, pictures // twins.BUCKET))
+    with one_blas_thread():
+        once = timeit.timeit(lambda: (block @ centres.T).argpartition(-4), number=5) / 5
+    return once * pictures / twins.BLOCK
+
+
 def stage_seconds(run: Measured, stage: dict[str, Any], pictures: int, workers: int) -> float:
-    """Whatever its tasks do not account for counts as the client's, and grows with the pictures."""
+    """Whatever its tasks do not account for counts as the client's."""
     if stage["name"] in FIXED:
         return float(stage["seconds"])
     growth, tasks = pictures / run.pictures, math.ceil(pictures / SHARD) * bool(stage["computed"])
-    alone = max(stage["seconds"] - stage["work"] / run.workers, 0) * growth
+    alone = max(stage["seconds"] - stage["work"] / run.workers, 0)
+    alone *= 1 if stage["name"] == "trials" else growth  # a pass exchanges the same weights
+    alone += bucket_seconds(pictures) if stage["name"] == "check data" else 0
     if stage["name"] in ("describe", "encode"):
         each = stage["work"] * growth / tasks + TASK_SECONDS
         return float(alone + max(math.ceil(tasks / workers) * each, tasks * SUBMIT_SECONDS))

@@ -4,10 +4,12 @@ A table is the shards of one group. Any shard may hold any image, so adding or r
 leaves every other image's work valid.
 """
 
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +37,11 @@ class Location(NamedTuple):
 
 class Record(NamedTuple):
     location: Location
-    note: dict[str, Any]
+    packed: str  # as a dictionary, it would take five times the memory
+
+    @property
+    def note(self) -> dict[str, Any]:
+        return json.loads(self.packed) if self.packed else {}
 
 
 class Table(NamedTuple):
@@ -63,15 +69,23 @@ class Table(NamedTuple):
             for name in self.store.names(f"{self.kind}/{self.group}")
             if name.endswith(".json")
         ]
-        records: dict[str, Record] = {}
         with ThreadPoolExecutor(8) as pool:
-            for stored in filter(None, pool.map(self.store.find, entries)):
-                shard, start = stored._replace(facts={}), 0
-                for name, grid, note in stored.facts["images"]:
-                    location = Location(shard, start, tuple(grid))
-                    records.setdefault(name, Record(location, note))
-                    start = location.stop
+            shards = list(pool.map(self._records_of, entries))
+        records: dict[str, Record] = {}
+        for name, record in chain(*shards):
+            records.setdefault(name, record)
         return records
+
+    def _records_of(self, entry: Entry) -> list[tuple[str, Record]]:
+        if not (stored := self.store.find(entry)):
+            return []
+        shard, start, found = stored._replace(facts={}), 0, []
+        grids: dict[tuple[int, ...], tuple[int, ...]] = {}  # equal ones share their memory
+        for name, grid, note in stored.facts["images"]:
+            location = Location(shard, start, grids.setdefault(grid := tuple(grid), grid))
+            found.append((name, Record(location, json.dumps(note) if note else "")))
+            start = location.stop
+        return found
 
 
 def read(locations: Sequence[Location]) -> Iterator[tuple[int, np.ndarray]]:

@@ -30,7 +30,7 @@ MOST_SHIFT = 5  # of a thumbnail's pixels
 ALL_PAIRS = 8192  # with more pictures, each is compared only within a few buckets
 BUCKET = 300
 BUCKETS_EACH = 4
-BLOCK = 512
+BLOCK = 128
 FINEST, COARSEST = 0.5, 1.5  # blurs, in a thumbnail's pixels, between which detail lies
 FAINT, NOISE = 0.1, 1.0  # energies that are not raised: a share of the mean, and compression's
 FADE = np.sin(np.pi * (np.arange(SIDE, dtype=np.float32) + 0.5) / SIDE) ** 0.7

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 from hbow.storage.schema import Entry, Kind, key
 from hbow.storage.tables import Location
@@ -25,6 +26,8 @@ from hbow.tasks.stages.recipe import Index
 from hbow.tasks.stages.run import Run
 from hbow.tasks.stages.scan import keyed
 from hbow.tasks.stages.thumbnails import on_thumbnails
+
+RECURRING = ("format", "size", "depth", "family", "extent")
 
 
 @dataclass
@@ -106,12 +109,14 @@ def _surveyed(
 ) -> tuple[dict[str, Survey | str], dict[str, list[Location]]]:
     """By key, each survey or the reason that there is none, and where its descriptors are."""
     surveys, places = dict[str, Survey | str](), dict[str, list[Location]]()
-    found = describe(run, sources, [Describe(run.config.images), *wanted])
+    found, alike = describe(run, sources, [Describe(run.config.images), *wanted]), dict[str, Any]()
     for source, records in zip(sources, found, strict=True):
         if isinstance(records, str):
             surveys[source.key] = records
             continue
-        surveys[source.key] = Survey(**records[0].note, thumbnail=records[0].location)
+        note = records[0].note  # most of its values recur, and are kept once
+        note |= {name: alike.setdefault(repr(note[name]), note[name]) for name in RECURRING}
+        surveys[source.key] = Survey(**note, thumbnail=records[0].location)
         places |= {source.key: [record.location for record in records[1:]]} if wanted else {}
     return surveys, places
 

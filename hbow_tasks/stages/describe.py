@@ -72,7 +72,8 @@ def describe(
         if not all(name in table for table in in_order):
             raise DamagedError("a shard of descriptors is gone")
         records = [table[name] for table in in_order]
-        outcomes[name] = next((r.note["reason"] for r in records if "reason" in r.note), records)
+        empty = (record for record in records if record.location.grid == (0,))
+        outcomes[name] = next(filter(None, (own.note.get("reason") for own in empty)), records)
     return [outcomes[source.key] for source in sources]
 
 

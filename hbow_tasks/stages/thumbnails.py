@@ -14,7 +14,7 @@ from hbow.tasks.heads.head import blocks
 from hbow.tasks.stages.run import Job, Run
 
 MOST_HERE = 8192  # items; fewer take less time than handing them out
-MOST_A_JOB = 32_768
+MOST_A_JOB = 16_384
 
 
 def on_thumbnails(
@@ -24,13 +24,18 @@ def on_thumbnails(
     if len(items) <= MOST_HERE:
         return _apply(step, _needed(thumbnails, items), items)
     order = np.array(sorted(range(len(items)), key=lambda i: thumbnails[items[i, 0]].order))
-    size = min(-(-len(items) // max(run.executor.count, 1)), MOST_A_JOB)
+    workers = max(run.executor.count, 1)
+    size = -(-len(items) // (workers * -(-len(items) // (workers * MOST_A_JOB))))
     parts = [items[order[block]] for block in blocks(len(items), size)]
     jobs = [
         Job(f"find twins {i}/{len(parts)}", partial(_apply, step, _needed(thumbnails, own), own))
         for i, own in enumerate(parts, 1)
     ]
-    return np.concatenate(run.compute(run.tallies["check data"], jobs))[order.argsort()]
+    results = run.compute(run.tallies["check data"], jobs)
+    found = np.empty((len(items), results[0].shape[1]), results[0].dtype)
+    for block in reversed(blocks(len(items), size)):
+        found[order[block]] = results.pop()
+    return found
 
 
 def _needed(thumbnails: Sequence[Location], items: np.ndarray) -> dict[int, Location]:
