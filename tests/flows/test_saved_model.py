@@ -18,6 +18,7 @@ from hbow.tasks.stages import sorting
 from tests.harness import ROOT, fit, inspected, measure, predictions_in, results_in, rows_of
 from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
 
+BLIND = {"images.max_side": 16, "descriptor.smoothing": 8.0}
 RELEASE = ROOT / "tests/fixtures/201a166"
 
 
@@ -192,7 +193,7 @@ def test_sort_on_s3_and_its_refusals(model, inbox, s3, tmp_path):
 
 def test_compare_tells_a_real_difference_from_none_and_needs_shared_splits(tmp_path):
     data = write_folder(tmp_path / "data", 20, noise=100)
-    for name, changes in {"a": {}, "blind": {"images.max_side": 16}, "other": {"seed": 1}}.items():
+    for name, changes in {"a": {}, "blind": BLIND, "other": {"seed": 1}}.items():
         measure(
             data,
             tmp_path / "store",
