@@ -19,6 +19,12 @@ from benchmarks.write_docs import replace
 from hbow import HbowClassifier
 
 ANGLES = (0, 90, 45)
+# A preset, and the angles of the copies that it trains on besides.
+ROWS = {
+    "`fast`": ("fast", ()),
+    "`auto`": ("auto", ()),
+    "`auto`, with copies at 45°": ("auto", (45,)),
+}
 
 
 def turned(path: Path, angle: int) -> Image.Image:
@@ -33,17 +39,17 @@ def main(data: Path, count: int) -> None:
     paths = np.array([data / sample.path for sample in collection.samples])
     labels, rows = collection.pictures.labels, defaultdict(list)
     for split in trials(collection, 20, count):
-        for preset in ("fast", "auto"):
+        for title, (preset, angles) in ROWS.items():
             model = HbowClassifier(preset, store=os.environ.get("HBOW_STORE"), n_jobs=-1)
-            model.fit(paths[split.train], labels[split.train])
+            copies = [turned(path, angle) for angle in angles for path in paths[split.train]]
+            originals = np.tile(split.train, 1 + len(angles))
+            model.fit([*paths[split.train], *copies], labels[originals], groups=originals)
             guesses = (
                 model.predict([turned(p, angle) for p in paths[split.test]]) for angle in ANGLES
             )
-            rows[preset].append([balanced_accuracy_score(labels[split.test], g) for g in guesses])
+            rows[title].append([balanced_accuracy_score(labels[split.test], g) for g in guesses])
     lines = [["Preset", *(f"{angle}°" for angle in ANGLES)], ["---"] * (len(ANGLES) + 1)]
-    lines += [
-        [f"`{p}`", *(f"{100 * a:.1f}" for a in np.mean(own, axis=0))] for p, own in rows.items()
-    ]
+    lines += [[p, *(f"{100 * a:.1f}" for a in np.mean(own, axis=0))] for p, own in rows.items()]
     print(text := "".join(f"| {' | '.join(line)} |\n" for line in lines))
     replace("presets.md", "turned", text)
 

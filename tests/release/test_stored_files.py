@@ -39,6 +39,14 @@ def test_a_model_gives_the_answers_that_it_gave(path):
         assert max(found, key=found.get) == max(wanted, key=wanted.get)
 
 
+def test_a_model_gives_the_familiarity_that_it_gave():
+    model = load_model(str(FIXTURES / "946bdd9/fast.hbow"))
+    for name, wanted in json.loads((FIXTURES / "946bdd9/familiarity.json").read_text()).items():
+        pattern, noise = name.removesuffix(".png").split("-")
+        picture = Image.fromarray(pixels(pattern, 900, (112, 112), int(noise)))
+        assert model.judge(picture)[1] == pytest.approx(wanted, abs=0.05)
+
+
 @pytest.fixture
 def store(tmp_path):
     shutil.unpack_archive(RELEASE / "store.zip", tmp_path / "store")
