@@ -132,7 +132,8 @@ class Trials:
             with self.started(self.remote(name := f"client{number}")) as run:
                 time.sleep(rng.uniform(0.15, 0.95) * length)
                 run.kill()
-            finished = len(self.found(f"{name}/*/*/*.json"))
+            # A job that describes writes a survey too, and counts once.
+            finished = sum("/survey/" not in url for url in self.found(f"{name}/*/*/*.json"))
             hbow(*self.remote(name))
             reused.append(sum(stage["reused"] for stage in self.same(name)["stages"]))
             assert reused[-1] >= finished, (reused, finished)
