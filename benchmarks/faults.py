@@ -172,8 +172,8 @@ class Trials:
         files.write(chunks[2], bytes([content[0] ^ 1]) + content[1:])
         filesystem.rm(f"{root}/signatures", recursive=True)
         hbow(*self.remote("damage"))
-        assert computed(self.same("damage"))["describe"] == 3
-        return "one deleted, one truncated, one flipped; those 3 shards were recomputed"
+        assert computed(self.same("damage"))["describe"] == 4  # dealt evenly to two workers
+        return "one deleted, one truncated, one flipped; only their pictures were described again"
 
     def two_runs(self) -> str:
         with self.started(self.remote("first", "both")) as run:
@@ -198,8 +198,8 @@ class Trials:
             server.wait(60)
         first, second = (json.loads(p.read_text()) for p in sorted(out.glob("*/results.json"))[:2])
         assert second["images"]["used"] == first["images"]["used"] + 50
-        assert computed(second)["describe"] == 5
-        return "the second run described 5 shards of 10 images"
+        assert computed(second)["describe"] == 6  # dealt evenly to two workers
+        return "the second run described only the 50 new images"
 
     def credentials(self) -> str:
         folders = [self.home, self.net.folder / "hub"]  # the results, and Prefect's database

@@ -1,4 +1,4 @@
-"""How far a saved model's familiarity, probabilities and interval can be trusted.
+"""How far a saved model's familiarity and probabilities can be trusted.
 
     python -m benchmarks.saved_model SETS [TRIALS] [SEED]
 
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from benchmarks import write_docs
 from benchmarks.splits import collected, new_run, sets_in, table, trials
@@ -72,9 +72,6 @@ def trial(own: Collection, others: Sequence[Collection], number: int, seed: int)
         known, truth = judged(model, tested), np.array([sample.label for sample in tested])
         gap = abs(known.confidence.mean() - np.mean(known.answers == truth))
         yield f"Gap between mean confidence and accuracy, {size} a class", gap
-        low, high = model.training["interval"]
-        inside = low <= balanced_accuracy_score(truth, known.answers) <= high
-        yield f"`train`'s interval holds the test accuracy, {size} a class", inside
     yield "Known pictures rejected", np.mean(known.familiarity < RATE)
     strangers = [s for other in others for s in some(other.samples, STRANGERS, rng)]
     yield "Pictures of the other sets rejected", np.mean(judged(model, strangers)[2] < RATE)

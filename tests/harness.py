@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+from click.testing import CliRunner
 
+from hbow.flows.cli import main
 from hbow.storage import files
 from hbow.storage.store import Store
 from hbow.tasks.data.samples import Reading, read_samples
@@ -88,6 +90,13 @@ def hbow(*arguments, status=0, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def call(*arguments):
+    """A command's standard output, from this process: a new one spends seconds on its imports."""
+    done = CliRunner().invoke(main.hbow, list(map(str, arguments)), catch_exceptions=False)
+    assert not done.exit_code, done.output
+    return done.stdout
 
 
 def free_port():

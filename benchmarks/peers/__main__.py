@@ -1,4 +1,4 @@
-"""Prints the table of docs/speed.md, and writes it there after a run of every part."""
+"""Prints the tables of stages and of whole jobs, and writes them into docs/speed.md."""
 
 import argparse
 from collections.abc import Iterator
@@ -48,14 +48,25 @@ def stages(data: str, parts: list[str]) -> Iterator[Comparison]:
         )
 
 
-def comparisons(data: str, parts: list[str], rounds: int) -> Iterator[Comparison]:
+def printed(comparisons: Iterator[Comparison]) -> str:
+    print(HEADER)
+    lines = [HEADER]
+    for comparison in comparisons:
+        lines.append(comparison.row())
+        print(lines[-1], flush=True)
+    return "\n".join([*lines, ""])
+
+
+def main(data: str, parts: list[str], rounds: int) -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     if set(parts) - {"job"}:
         with threadpool_limits(1):
-            yield from stages(data, parts)
+            table = printed(stages(data, parts))
+        if {*parts, "job"} == set(PARTS):
+            replace("speed.md", "peers", table)
     if "job" in parts:
-        yield from whole_job(data, rounds)
+        replace("speed.md", "jobs", printed(whole_job(data, rounds)))
 
 
 if __name__ == "__main__":
@@ -63,10 +74,5 @@ if __name__ == "__main__":
     parser.add_argument("data", metavar="SCENES15")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--rounds", type=int, default=3, help="of the whole jobs")
-    given, lines = parser.parse_args(), [HEADER]
-    print(HEADER)
-    for comparison in comparisons(given.data, given.only, given.rounds):
-        lines.append(comparison.row())
-        print(lines[-1], flush=True)
-    if given.only == list(PARTS):
-        replace("speed.md", "peers", "\n".join([*lines, ""]))
+    given = parser.parse_args()
+    main(given.data, given.only, given.rounds)

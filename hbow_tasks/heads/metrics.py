@@ -35,10 +35,12 @@ def accuracy(scores: np.ndarray, labels: np.ndarray) -> float:
         return float(library().balanced_accuracy_score(labels, scores.argmax(axis=1)))
 
 
-def interval(accuracy: float, labels: np.ndarray, groups: Iterable[object]) -> list[float]:
-    """Wilson's 95% interval of a class-wise accuracy. A group counts as one picture."""
+def interval(
+    accuracy: float, labels: np.ndarray, groups: Iterable[object], weight: float = 1
+) -> list[float]:
+    """Wilson's 95% interval of a class-wise accuracy. A group counts as `weight` pictures."""
     sizes = Counter(label for label, _ in set(zip(labels.tolist(), groups, strict=True)))
-    doubt = Z**2 * sum(1 / size for _, size in sorted(sizes.items())) / len(sizes) ** 2
+    doubt = Z**2 * sum(1 / (weight * size) for _, size in sorted(sizes.items())) / len(sizes) ** 2
     reach = (doubt * accuracy * (1 - accuracy) + doubt**2 / 4) ** 0.5
     return [min(max((accuracy + doubt / 2 + r) / (1 + doubt), 0), 1) for r in (-reach, reach)]
 

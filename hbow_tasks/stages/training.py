@@ -19,6 +19,7 @@ from hbow.tasks.stages.trials import Trial
 
 FOLDS = 5
 COSTLY_FOLDS = 3  # where each fold learns its own dictionary or network
+FOLD_WEIGHT = 0.5  # of a held-out picture in the interval, as it also trains the other folds
 
 
 def train(run: Run, collection: Collection) -> Model:
@@ -41,7 +42,7 @@ def train(run: Run, collection: Collection) -> Model:
     facts |= dict.fromkeys(["accuracy", "interval", "test"])
     if folds:
         held_out = np.concatenate([fold.test for fold in folds])
-        facts |= _measured(collection, held_out, _scores(checks))
+        facts |= cross_validated(collection, held_out, _scores(checks))
         scores = _scores(_on_scale_of(final, run, collection, trials[1:], checks))
         of_folds = calibration.fit_inverse_temperature(scores, labels[held_out])
         inverse_temperature = calibration.for_all_pictures(
@@ -75,13 +76,15 @@ def _scores(checks: Sequence[Fitted]) -> np.ndarray:
     return np.concatenate([check.classifier.read("scores") for check in checks])
 
 
-def _measured(collection: Collection, held_out: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+def cross_validated(
+    collection: Collection, held_out: np.ndarray, scores: np.ndarray
+) -> dict[str, Any]:
     labels, groups = collection.pictures.labels[held_out], collection.pictures.groups
     accuracy, right = metrics.accuracy(scores, labels), scores.argmax(axis=1) == labels
     recall, worst = min((float(right[labels == c].mean()), c) for c in np.unique(labels))
     return {
         "accuracy": accuracy,
-        "interval": metrics.interval(accuracy, labels, (groups[i] for i in held_out)),
+        "interval": metrics.interval(accuracy, labels, (groups[i] for i in held_out), FOLD_WEIGHT),
         "worst": [collection.classes[worst], recall],
     }
 

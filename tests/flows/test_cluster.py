@@ -32,6 +32,7 @@ from tests.harness import (
     BIN,
     ROOT,
     background,
+    call,
     computed,
     free_port,
     hbow,
@@ -66,7 +67,16 @@ def scheduler(tmp_path_factory, prefect_url, s3_endpoint):
 
 
 @pytest.fixture
-def where(scheduler, tmp_path):
+def prefect_client(prefect_url):
+    with (
+        temporary_settings({PREFECT_API_URL: f"{prefect_url}/api"}),
+        get_client(sync_client=True) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def where(scheduler, tmp_path, prefect_client):
     return ["--scheduler", scheduler, "--store", tmp_path / "store"]
 
 
@@ -127,7 +137,7 @@ def test_train_and_predict_on_files_as_they_are_agree_with_the_api(data, where, 
     paths, labels = paths_and_labels(data)
     (data / "rings/cut.jpg").write_bytes(b"\xff\xd8\xff")
     model = tmp_path / "model.hbow"
-    trained = hbow("train", data, "--model", model, *as_options(SMALL), "--seed", 7, *where).stdout
+    trained = call("train", data, "--model", model, *as_options(SMALL), "--seed", 7, *where)
     assert "Skipped rings/cut.jpg" in trained and "Cross-validated accuracy: 100.0%" in trained
 
     (new := tmp_path / "new").mkdir()
@@ -155,10 +165,11 @@ def test_train_and_predict_on_files_as_they_are_agree_with_the_api(data, where, 
     ).tolist()
 
 
-def test_the_guide(where, scheduler, tmp_path):
+def test_the_guide(where, scheduler, tmp_path, monkeypatch):
     """Every command and program of docs/guide.md, on small pictures."""
     write_folder(tmp_path / "parts", 12, ["bolt", "nut", "washer"], shape=(100, 100))
     write_folder(tmp_path / "inbox", 1, first=50, shape=(100, 100))
+    monkeypatch.chdir(tmp_path)
     text = (ROOT / "docs/guide.md").read_text()
     commands = [shlex.split(line)[1:] for line in re.findall(r"^hbow .*", text, re.MULTILINE)]
     assert {command[0] for command in commands} >= {"run", "train", "predict", "store"}
@@ -166,7 +177,7 @@ def test_the_guide(where, scheduler, tmp_path):
         target = command[command.index(">") + 1] if ">" in command else None
         learns = command[0] in ("run", "train")
         extra = ["--scheduler", scheduler, *as_options(SMALL, preset=None)] if learns else []
-        output = hbow(*(command[:-2] if target else command), *extra, cwd=tmp_path).stdout
+        output = call(*(command[:-2] if target else command), *extra)
         assert output
         if target:
             (tmp_path / target).write_text(output)
@@ -185,7 +196,7 @@ def test_reproduce_on_stand_ins_resumes_and_marks_what_was_not_run(where, tmp_pa
 
     options = ["--caltech101", write_folder(tmp_path / "101", 31, ["a", "b"], shape=(64, 64))]
     options += ["--trials", 1, "--out", tmp_path / "out", *where, *as_options(SMALL, preset=None)]
-    table = hbow("reproduce", "codewords", *options).stdout
+    table = call("reproduce", "codewords", *options)
     assert re.search(r"\| 2048 \| 100.0 \(74.7\) \| not run \(84.2\) \|", table)
     runs = [computed(results_in(run)) for run in (tmp_path / "out/runs").iterdir()]
     assert len(runs) == 5 and sum(map(bool, runs)) == 1  # --set made all five the same
@@ -208,14 +219,13 @@ def test_the_second_papers_tables_on_stand_ins(where, tmp_path):
     write_folder(data, 22, ["a"], first=40, shape=(64, 64))
     options = ["--caltech101", data, "--out", tmp_path / "out", *where]
     small = as_options(SMALL_CNN | {"cnn.epochs": 3}, preset=None)
-    table = hbow("reproduce", "sobczak-table4", *options, *small).stdout
+    table = call("reproduce", "sobczak-table4", *options, *small)
     assert re.search(
         r"\| 5 \| [\d.]+ \| [\d.]+ \| [+-][\d.]+ \(-3.0\) \| [+-][\d.]+ \(\+4.0\) \|", table
     )
     same = as_options(SMALL | {"descriptor.kind": "lbp8", "descriptor.step": 2}, preset=None)
-    assert (
-        "| LBP16, overall | 100.0 (58.1) |"
-        in hbow("reproduce", "sobczak-table1", *options, *same).stdout
+    assert "| LBP16, overall | 100.0 (58.1) |" in call(
+        "reproduce", "sobczak-table1", *options, *same
     )
     results = results_in(min((tmp_path / "out/runs").glob("caltech101-50-*")))
     assert results["classes"] == ["a", "b"] and results["trials"][0]["train"] == 50 + 25
@@ -313,9 +323,7 @@ def test_presets_on_a_folder_of_sets(where, tmp_path):
     for name in ("one", "two"):
         write_folder(tmp_path / f"sets/{name}", 21, ["a", "b"], shape=(64, 64))
     options = ["--preset", "sift-shallow", "--trials", 1, "--out", tmp_path / "out", *where]
-    table = hbow(
-        "reproduce", "fields", tmp_path / "sets", *options, *as_options(SMALL, None)
-    ).stdout
+    table = call("reproduce", "fields", tmp_path / "sets", *options, *as_options(SMALL, None))
     assert "| sift-shallow, 5 a class | 100.0 | 100.0 | 100.0 |" in table and "seconds |" in table
 
 
@@ -354,15 +362,6 @@ def test_a_private_ca_is_named_and_then_trusted(prefect_url, tmp_path):
 @flow
 def recorded():
     attend()
-
-
-@pytest.fixture
-def prefect_client(prefect_url):
-    with (
-        temporary_settings({PREFECT_API_URL: f"{prefect_url}/api"}),
-        get_client(sync_client=True) as client,
-    ):
-        yield client
 
 
 def test_a_flow_run_starts_late_and_ends_as_the_work_does(prefect_client):

@@ -7,25 +7,17 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from hbow.flows.cli.main import hbow
 from hbow.storage import files
 from hbow.tasks.errors import InputError
 from hbow.tasks.model.trained import Model
 from hbow.tasks.report import comparison
 from hbow.tasks.stages import sorting
-from tests.harness import ROOT, fit, inspected, measure, predictions_in, results_in, rows_of
+from tests.harness import ROOT, call, fit, inspected, measure, predictions_in, results_in, rows_of
 from tests.pictures import PATTERNS, pixels, save, small_config, write_folder
 
 BLIND = {"images.max_side": 16, "descriptor.smoothing": 8.0}
 RELEASE = ROOT / "tests/fixtures/201a166"
-
-
-def call(*arguments):
-    done = CliRunner().invoke(hbow, list(map(str, arguments)), catch_exceptions=False)
-    assert not done.exit_code, done.output
-    return done.output
 
 
 @pytest.fixture(scope="module")

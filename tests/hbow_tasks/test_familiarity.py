@@ -55,7 +55,7 @@ def test_known_photographs_pass_and_strangers_do_not(tmp_path):
     strangers = [pixels(pattern, 0, (112, 112)) for pattern in PATTERNS]
     assert model.familiarity(strangers).max() < 0.1 and model.familiarity(FRAMES).max() < 0.01
     low, high = model.cv_interval_
-    assert low < model.score(paths[1::2], labels[1::2]) < high < low + 0.25
+    assert low < model.score(paths[1::2], labels[1::2]) < high < low + 0.35
     confidence = model.predict_proba(paths[1::2]).max(axis=1).mean()
     assert confidence == pytest.approx(model.score(paths[1::2], labels[1::2]), abs=0.1)
 
