@@ -11,6 +11,7 @@ from hbow.flows.request import Request
 from hbow.flows.runtime import artifacts, cluster
 from hbow.flows.runtime.fan_out import FanOut, fan_out
 from hbow.flows.runtime.flow_run import FlowRun, attend, beside
+from hbow.flows.runtime.memory import return_freed_memory
 from hbow.flows.runtime.progress import say
 from hbow.storage import files
 from hbow.storage.store import Store
@@ -23,6 +24,8 @@ from hbow.tasks.stages.evaluation import evaluate
 from hbow.tasks.stages.results import write_results
 from hbow.tasks.stages.run import Run
 from hbow.tasks.stages.training import train
+
+LARGE = 10_000  # pictures; with more, the client's memory counts for more than its seconds
 
 
 class Summary(NamedTuple):
@@ -77,6 +80,8 @@ def carry_out(
 
 
 def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> Summary:
+    if large := len(listing.samples) > LARGE:
+        return_freed_memory()
     collection = collect(run, listing)
     if not request.quiet:
         seen = overview.lines(overview.overview(collection), request.out and "in results.json")
@@ -86,7 +91,8 @@ def _stages(run: Run, listing: Listing, request: Request, executor: FanOut) -> S
         *(len(collection.samples), len(collection.classes), len(collection.listing.skipped)),
         executor.device_name,
     )
-    threading.Thread(target=metrics.library).start()  # a second's import, while a core is idle
+    if not large:  # a second's import, while a core is idle
+        threading.Thread(target=metrics.library).start()
     results = training = None
     if request.out:
         evaluation = evaluate(

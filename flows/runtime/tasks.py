@@ -1,6 +1,5 @@
 """Both ends of a dask task: how a worker runs it, and how the client waits for it."""
 
-import ctypes
 import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +8,7 @@ from typing import Any
 from distributed import Client, Future, get_worker
 
 from hbow.flows.runtime import cluster
+from hbow.flows.runtime.memory import keep_freed_memory
 from hbow.tasks.errors import HbowError
 from hbow.tasks.kernels import gpu, has_card
 from hbow.tasks.process import one_blas_thread
@@ -19,18 +19,10 @@ LOOK_SECONDS = 2  # between looks at which workers there are
 
 def on_worker(work: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     """The result, and the seconds that it took."""
-    _keep_freed_memory()
+    keep_freed_memory()
     has_card.set(cluster.GPU_RESOURCE in get_worker().state.total_resources and gpu.enter())
     with one_blas_thread():
         return timed(work, *arguments)
-
-
-def _keep_freed_memory() -> None:
-    """dask has malloc give back every freed array, and the page faults double a stage's time."""
-    trim_threshold, mmap_threshold = -1, -3
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(trim_threshold, 2**26)
-        mallopt(mmap_threshold, 2**24)
 
 
 def as_done(client: Client, futures: Sequence[Future], need_gpu: bool = False) -> Iterator[Any]:
