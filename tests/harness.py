@@ -93,10 +93,10 @@ def hbow(*arguments, status=0, **options):
 
 
 def call(*arguments):
-    """A command's standard output, from this process: a new one spends seconds on its imports."""
+    """A command's output, from this process: a new one spends seconds on its imports."""
     done = CliRunner().invoke(main.hbow, list(map(str, arguments)), catch_exceptions=False)
     assert not done.exit_code, done.output
-    return done.stdout
+    return done.output
 
 
 def free_port():

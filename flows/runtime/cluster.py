@@ -108,9 +108,8 @@ def check_workers(client: Client, store: str, samples: Mapping[str, str]) -> Non
     files.write(probe, b"probe")
     try:
         wanted = {f"the store {store}": probe, **samples}
-        found = client.run(
-            _problem, version("hbow"), get_settings_context(), wanted, on_error="return"
-        )
+        settings = get_settings_context().model_copy()  # one that is in use cannot be pickled
+        found = client.run(_problem, version("hbow"), settings, wanted, on_error="return")
     except (ImportError, RuntimeError) as error:
         found = {"": error}
     finally:
