@@ -22,8 +22,8 @@ def new_run(preset: str, *settings: str) -> Run:
     return Run(store, config, Threads(os.cpu_count() or 1))
 
 
-def collected(data: Path, preset: str) -> tuple[Run, Collection]:
-    run = new_run(preset, PAPERS_PROTOCOL)
+def collected(data: Path, preset: str, *settings: str) -> tuple[Run, Collection]:
+    run = new_run(preset, PAPERS_PROTOCOL, *settings)
     return run, collect(run, read_samples(str(data)))
 
 

@@ -35,7 +35,7 @@ def sift(greys: Sequence[np.ndarray], step: int) -> Iterator[Comparison]:
         for square in squares[:count]:
             dense_sift(square, settings)
 
-    flat = vlfeat.DenseSift(SIDE, step)
+    flat = vlfeat.DenseSift(SIDE, SIDE, step)
     aligned = np.roll(floats[0], -first - 1, axis=(0, 1))  # its first cell is centred on pixel 0
     assert likeness(grid, flat(aligned)) > 0.9
     times = in_turn(ours, lambda: [len(flat(each)) for each in floats], len(squares))

@@ -1,10 +1,18 @@
 """VLFeat's dense SIFT, from the shared library of Debian's libvlfeat-dev."""
 
 import ctypes
+from contextlib import closing
 from ctypes import POINTER, byref, c_double, c_float, c_int, c_void_p
 from ctypes.util import find_library
+from functools import cache
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from hbow.tasks.descriptors import dense_sift
+
+MAGNIFICATION = 6  # of `vl_phow`: a cell's side over the blur's σ
+FAINTEST = 0.005  # of `vl_phow`: a patch with less contrast is all zeros
 
 
 class _Geometry(ctypes.Structure):
@@ -21,22 +29,52 @@ class _Filter(ctypes.Structure):
         ("window_size", c_double),
         ("count", c_int),
         ("length", c_int),
-        ("frames", c_void_p),
+        ("frames", POINTER(c_double)),
         ("descriptors", POINTER(c_float)),
     ]
 
 
-class DenseSift:
-    """16-pixel patches with the flat window. Its buffers are kept from image to image."""
+@cache
+def _library() -> ctypes.CDLL:
+    if not (name := find_library("vl")):
+        raise SystemExit("The benchmark needs VLFeat: apt-get install libvlfeat-dev")
+    library = ctypes.CDLL(name)
+    library.vl_dsift_new_basic.restype = POINTER(_Filter)
+    return library
 
-    def __init__(self, side: int, step: int) -> None:
-        if not (name := find_library("vl")):
-            raise SystemExit("The benchmark needs VLFeat: apt-get install libvlfeat-dev")
-        self.library = ctypes.CDLL(name)
-        self.library.vl_dsift_new_basic.restype = POINTER(_Filter)
-        self.filter = self.library.vl_dsift_new_basic(side, side, step, 4).contents
-        self.filter.flat_window = 1
+
+class DenseSift:
+    """For images of one shape. Its buffers are kept from image to image."""
+
+    def __init__(self, height: int, width: int, step: int, cell: int = 4, flat: bool = True):
+        self.filter = _library().vl_dsift_new_basic(width, height, step, cell).contents
+        self.filter.flat_window = flat
+        self.rows = (height - 1 - 3 * cell) // step + 1
 
     def __call__(self, grey: np.ndarray) -> np.ndarray:
-        self.library.vl_dsift_process(byref(self.filter), grey.ctypes.data_as(c_void_p))
+        _library().vl_dsift_process(byref(self.filter), grey.ctypes.data_as(c_void_p))
         return np.ctypeslib.as_array(self.filter.descriptors, (self.filter.count, 128))
+
+    def contrasts(self) -> np.ndarray:
+        return np.ctypeslib.as_array(self.filter.frames, (self.filter.count, 4))[:, 3]
+
+    def close(self) -> None:
+        _library().vl_dsift_delete(byref(self.filter))
+
+
+class FlatWindow(dense_sift.DenseSift):
+    """As a descriptor of hbow, with the blur and the contrast threshold of `vl_phow`."""
+
+    flat = True
+
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        cell = self.settings.patch // dense_sift.CELLS
+        grey = gaussian_filter(pixels / np.float32(255), cell / MAGNIFICATION, mode="nearest")
+        with closing(DenseSift(*grey.shape, self.settings.step, cell, self.flat)) as sift:
+            vectors = sift(grey) * (sift.contrasts() >= FAINTEST)[:, None]
+            steps = np.rint(vectors * dense_sift.STEPS["l2"]).clip(max=255)
+            return steps.astype(np.uint8).reshape(sift.rows, -1, dense_sift.LENGTH)
+
+
+class GaussianWindow(FlatWindow):
+    flat = False
