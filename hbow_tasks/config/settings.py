@@ -118,6 +118,9 @@ class Layer(Section):
     batch: int = Field(default=256, ge=2, le=4096, description="Samples an update.")
     gibbs_steps: int = Field(default=1, ge=1, le=100, description="The k of CD-k.")
     learning_rate: float = Field(default=3.0, gt=0, description="ε of Eq. 11.")
+    initial_scale: float = Field(
+        default=0.01, gt=0, le=100, description="Standard deviation of the first weights."
+    )
     momentum: float = Field(default=0.9, ge=0, lt=1, description="Share of the last update kept.")
     centring: bool = Field(
         default=True, description="Centre the units in each update. Not in the paper."
@@ -164,6 +167,11 @@ class FineTuning(Section):
         le=1024,
         description="Windows of one image that are max-pooled before the "
         "softmax. The paper's is 1.",
+    )
+    centring: bool = Field(
+        default=False,
+        description="Back-propagation keeps each codeword's response to the mean input. Not in "
+        "the paper.",
     )
     batch: int = Field(default=512, ge=2, le=16384, description="Windows an update.")
     images: int = Field(default=4000, ge=2, description="The most training images that are held.")

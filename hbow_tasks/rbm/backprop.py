@@ -1,6 +1,7 @@
 """Back-propagation of the softmax cross-entropy through the stacked layers."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from hbow.tasks.kernels import Array, namespace
 from hbow.tasks.rbm.neighbourhood import Window
@@ -8,10 +9,16 @@ from hbow.tasks.rbm.rbm import Rbm
 from hbow.tasks.rbm.top_down import class_probabilities, send_down, up_pass
 
 
+class Descent(NamedTuple):
+    gradients: list[Rbm]  # of minus the loss
+    loss: Array
+    mean_inputs: list[Array]
+
+
 def gradients(
     network: Sequence[Rbm], window: Window, descriptors: Array, labels: Array, competition: bool
-) -> tuple[list[Rbm], Array]:
-    """Minus the gradient of the mean cross-entropy, and that loss.
+) -> Descent:
+    """Of the mean cross-entropy, for each layer and the classifier.
 
     Each one-hot row of `labels` owns an equal run of the windows, whose codes are max-pooled.
     With one window to a label this is the paper's feature-level classifier.
@@ -42,7 +49,8 @@ def gradients(
         if depth:
             above = change @ layers[depth].weights.T
             change = send_down(above, levels[depth - 1], window.indices[depth])
-    return found, loss
+    means = [inputs.mean(axis=0) for inputs in (*(level.inputs for level in levels), pooled)]
+    return Descent(found, loss, means)
 
 
 def _affine_gradient(layer: Rbm, inputs: Array, change: Array) -> Rbm:
@@ -61,7 +69,7 @@ class Adam:
         self.mean = [namespace(part).zeros_like(part) for part in rbm]
         self.square = [namespace(part).zeros_like(part) for part in rbm]
 
-    def step(self, gradient: Rbm, rate: float) -> None:
+    def step(self, gradient: Rbm, rate: float, mean_input: Array = None) -> None:
         """Overwrites `gradient`."""
         self.steps += 1
         rate *= (1 - self.FAST) / (1 - self.FAST**self.steps)
@@ -80,3 +88,26 @@ class Adam:
             xp.divide(mean, work, out=work)
             work *= rate
             part += work
+
+
+class CentredAdam(Adam):
+    """Its steps of the weights leave each unit's response to the mean input as it was.
+
+    Inputs are never negative, so a plain step also shifts every response of a unit at once. That
+    undoes the sparsity that max pooling needs.
+    """
+
+    def __init__(self, rbm: Rbm, learns_bias: bool) -> None:
+        super().__init__(rbm)
+        self.learns_bias = learns_bias
+        self.centre: Array = None
+
+    def step(self, gradient: Rbm, rate: float, mean_input: Array = None) -> None:
+        weights, bias, _ = self.rbm
+        known = self.centre if self.steps else mean_input
+        self.centre = self.FAST * known + (1 - self.FAST) * mean_input
+        gradient.weights[...] -= self.centre[:, None] * gradient.hidden_bias
+        gradient.hidden_bias[...] *= self.learns_bias
+        bias += self.centre @ weights
+        super().step(gradient, rate)
+        bias -= self.centre @ weights

@@ -80,13 +80,17 @@ def _back_propagate(
     network: Sequence[Rbm], examples: LabelledWindows, settings: FineTuning, competition: bool
 ) -> list[float]:
     optimisers, losses = [backprop.Adam(layer) for layer in network], []
+    if settings.centring:
+        optimisers = [backprop.CentredAdam(layer, layer is network[-1]) for layer in network]
     rates = [settings.backprop_rate] * (len(network) - 1) + [settings.classifier_rate]
     steps = math.ceil(settings.backprop_samples / settings.batch)
     for step in range(steps):
         batch = examples.draw(settings.batch, settings.bag)
-        gradients, loss = backprop.gradients(network, *batch, competition)
-        for optimiser, gradient, rate in zip(optimisers, gradients, rates, strict=True):
-            optimiser.step(gradient, rate * (1 - step / steps))
+        gradients, loss, means = backprop.gradients(network, *batch, competition)
+        for optimiser, gradient, rate, mean in zip(
+            optimisers, gradients, rates, means, strict=True
+        ):
+            optimiser.step(gradient, rate * (1 - step / steps), mean)
         losses.append(loss)
     for layer in network:
         rbm.check_converged(layer, "fine_tuning.backprop_rate or classifier_rate")

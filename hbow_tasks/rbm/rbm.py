@@ -132,12 +132,14 @@ class Ascent:
             device_of(part).ascend(part, velocity, change, rate, self.momentum)
 
 
-def initial(mean_input: Array, hidden: int, mean_code: float, rng: np.random.Generator) -> Rbm:
-    """Small weights, and biases that give the mean input and the mean code."""
+def initial(
+    mean_input: Array, hidden: int, mean_code: float, rng: np.random.Generator, scale: float = 0.01
+) -> Rbm:
+    """Random weights, and biases that give the mean input and the mean code."""
     xp = namespace(mean_input)
     mean_input = xp.clip(mean_input, 1e-4, 1 - 1e-4).astype(xp.float32)
     return Rbm(
-        xp.asarray(0.01 * rng.standard_normal((len(mean_input), hidden), dtype=np.float32)),
+        xp.asarray(scale * rng.standard_normal((len(mean_input), hidden), dtype=np.float32)),
         xp.full(hidden, math.log(mean_code / (1 - mean_code)), xp.float32),
         xp.log(mean_input / (1 - mean_input)),
     )

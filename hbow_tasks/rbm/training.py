@@ -20,7 +20,8 @@ def train(
     device, rng = device_of(samples), np.random.default_rng(seed)
     xp, batches = device.xp, max(len(samples) // settings.batch, 1)
     mean_code = settings.selectivity if settings.regulariser == "selective" else settings.sparsity
-    layer = rbm.initial(samples.mean(axis=0) * unit, settings.codewords, mean_code, rng)
+    mean_input = samples.mean(axis=0) * unit
+    layer = rbm.initial(mean_input, settings.codewords, mean_code, rng, settings.initial_scale)
     if moves is not None:
         layer = tying.tied(layer, moves := xp.asarray(moves), gain=symmetry.VIEWS**0.5)
     reach = max(float(samples.max()) * unit, -float(samples.min()) * unit, 1)

@@ -37,7 +37,7 @@ def problem(stack, bag=1):
 @pytest.mark.parametrize("stack", STACKS)
 def test_back_propagation_by_finite_differences(stack, bag, competition):
     network, *batch = problem(stack, bag)
-    gradients, _ = backprop.gradients(network, *batch, competition)
+    gradients = backprop.gradients(network, *batch, competition).gradients
     for layer, gradient in zip(network, gradients, strict=True):
         wanted = finite_differences(
             lambda: -backprop.gradients(network, *batch, competition)[1], layer
@@ -106,6 +106,23 @@ def test_adam_agrees_with_its_definition():
         wanted += 0.1 * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.99**step))
         adam.step(Rbm(*gradient), 0.1)
     np.testing.assert_allclose(ours, wanted)
+
+
+@pytest.mark.parametrize("learns_bias", [False, True])
+def test_centred_adam_is_adam_on_inputs_less_their_mean(learns_bias):
+    rng = np.random.default_rng(0)
+    inputs, weights, bias = rng.random((20, 4)), rng.normal(size=(4, 3)), rng.normal(size=3)
+    mean = inputs.mean(axis=0)
+    wanted = Rbm(weights.copy(), bias + mean @ weights, np.zeros(4))
+    plain = backprop.Adam(wanted)
+    centred = backprop.CentredAdam(Rbm(weights, bias, np.zeros(4)), learns_bias)
+    for change in rng.normal(size=(5, 20, 3)):
+        total = change.sum(axis=0)
+        plain.step(Rbm((inputs - mean).T @ change, total * learns_bias, np.zeros(4)), 0.1)
+        centred.step(Rbm(inputs.T @ change, total, np.zeros(4)), 0.1, mean)
+    np.testing.assert_allclose(
+        inputs @ weights + bias, (inputs - mean) @ wanted.weights + wanted.hidden_bias
+    )
 
 
 def tuned(changes=None):

@@ -28,6 +28,7 @@ CHANGES = [
         "layers.0.coder": "cd", "layers.0.codewords": 20, "layers.0.rank": 16, "layers.0.pool": 2,
         "layers.0.span": 2, "layers.0.stride": 2, "layers.0.samples": 99, "layers.0.epochs": 2,
         "layers.0.batch": 64, "layers.0.gibbs_steps": 2, "layers.0.learning_rate": 1,
+        "layers.0.initial_scale": 0.5,
         "layers.0.momentum": 0.5, "layers.0.centring": False, "layers.0.clip": 0.01,
         "layers.0.weight_decay": 0.1, "layers.0.regulariser": "none", "layers.0.sparsity": 0.1,
         "layers.0.selectivity": 0.1, "layers.0.target_weight": 0.9, "layers.0.source": "DONOR",
@@ -45,7 +46,7 @@ CHANGES = [
         "fine_tuning.top_down_samples": 0, "fine_tuning.top_down_rate": 0.5,
         "fine_tuning.top_down_weight": 0.9, "fine_tuning.backprop_samples": 0,
         "fine_tuning.backprop_rate": 0.1, "fine_tuning.classifier_rate": 0.5, "fine_tuning.bag": 4,
-        "fine_tuning.batch": 128, "fine_tuning.images": 9,
+        "fine_tuning.batch": 128, "fine_tuning.images": 9, "fine_tuning.centring": True,
     }),
     ("cdv-knn", {"descriptor.kind": "brisk16"}, {
         "classifier": "svm", "descriptor.upright": False, "regions.count": 2, "regions.side": 30,
