@@ -16,6 +16,7 @@ class Protocol(NamedTuple):
 Timing = Literal["descriptor_ms", "cd_layer_ms", "network_ms", "total_ms", "thousand_parameters"]
 Measure = (
     Literal["accuracy", "overall", "top5", "mean_average_precision", "training_accuracy", "seconds"]
+    | Literal["whole_set"]  # see whole_set.py
     | Timing
 )
 

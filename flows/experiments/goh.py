@@ -63,6 +63,11 @@ def _mu(sparsity: float, selectivity: float) -> tuple[str, ...]:
     return f"layers.0.sparsity={sparsity}", f"layers.0.selectivity={selectivity}"
 
 
+def _l1(rate: float, scale: float) -> tuple[str, ...]:
+    layer = {"learning_rate": rate, "initial_scale": scale, "epochs": 8, "target_weight": 0.15}
+    return "descriptor.norm=l1", *(f"layers.0.{name}={value}" for name, value in layer.items())
+
+
 def _transferred(preset: str, given: int) -> str:
     return f"{preset}, {('no layer', 'the first layer', 'both layers')[given]} transferred"
 
@@ -214,6 +219,16 @@ EXPERIMENTS = {
             for (preset, given), figures in TABLE_IV.items()
             for protocol, paper in zip((CALTECH256_30, CALTECH256_60), figures, strict=True)
         ],
+    ),
+    "l1": Experiment(
+        "The paper's l1 SIFT at other rates and initial weights",
+        "Caltech-101 with 30 a class; 512 codewords, 8 epochs and φ = 0.15.",
+        "Rate",
+        [
+            Cell(str(rate), f"Initial scale {scale}", _study(CALTECH_30, *_l1(rate, scale)))
+            for rate, scale in product((3, 10, 30), (0.01, 1, 3))
+        ],
+        "grid",
     ),
     "departures": Experiment(
         "What each departure from the paper is worth",

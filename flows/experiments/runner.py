@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from hbow.flows.experiments import whole_set
 from hbow.flows.experiments.design import Cell, Measure, Setup, Timing
 from hbow.flows.experiments.timing import stage_times
 from hbow.flows.request import Pipeline, Request, Where
@@ -12,6 +13,7 @@ from hbow.flows.runtime import preflight
 from hbow.flows.runtime.progress import say
 from hbow.tasks.errors import UnreadableImageError
 from hbow.tasks.model.trained import missing_package
+from hbow.tasks.report.spreadsheet import read_rows
 
 TIMED_PICTURES = 200
 PAPERS_PROTOCOL = "groups.twins=false"
@@ -62,6 +64,9 @@ class ExperimentRunner:
         results = self._results(setup, scheduler)
         if measure == "seconds":
             return [sum(stage["seconds"] for stage in results["stages"])]
+        if measure == "whole_set":
+            _, *rows = read_rows(f"{self.out}/runs/{setup.folder}/predictions.csv")
+            return [100 * each for each in whole_set.accuracies(rows, setup.protocol.per_class)]
         return [100 * trial[measure] for trial in results["trials"]]
 
     def _results(self, setup: Setup, scheduler: str) -> dict[str, Any]:

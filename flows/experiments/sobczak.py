@@ -5,7 +5,11 @@ from itertools import product
 from hbow.flows.experiments.design import Cell, Experiment, Measure, Protocol, Setup
 
 BACKGROUND = ("BACKGROUND_Google",)
-ACCURACIES: dict[str, Measure] = {"class-wise": "accuracy", "overall": "overall"}
+ACCURACIES: dict[str, Measure] = {
+    "class-wise": "accuracy",
+    "overall": "overall",
+    "whole set": "whole_set",
+}
 # Accuracy and mAP, with 100/30, 100/50, 200/30 and 200/50 hidden units/images.
 TABLE_1 = {
     "BRISK": ((59.8, 60.3), (60.5, 61.3), (60.4, 60.3), (60.4, 61.2)),
@@ -20,6 +24,7 @@ TABLE_2 = {
     "Reduced BRISK": (51, 72, 98),
 }
 TABLE_3 = {"LBP8": 68, "LBP8 without the RBM": 63, "Grey pixels": 54, "Colour pixels": 62}
+CONTROL_TRIALS = 3
 TABLE_4 = {2: (-16, -16), 4: (-3, 2), 5: (-3, 4)}
 TABLE_5 = {
     "LBP8": (3.7, 13, 3.2, 19.9),
@@ -49,7 +54,8 @@ def _knn(name: str, hidden: int = 100, images: int = 30, *settings: str) -> Setu
 
 
 def _cnn(name: str = "LBP8", *settings: str) -> Setup:
-    return Setup(_protocol(20), "cd-cnn", (*_NETWORKS[name], *settings), 1)
+    trials = CONTROL_TRIALS if name in TABLE_3 and not settings else 1
+    return Setup(_protocol(20), "cd-cnn", (*_NETWORKS[name], *settings), trials)
 
 
 def _accuracies(row: str, setup: Setup, paper: float | None = None) -> list[Cell]:
@@ -97,6 +103,11 @@ _TIMES: dict[str, Measure] = {
     "Sum, ms": "total_ms",
     "Parameters, thousands": "thousand_parameters",
 }
+_LARGER = {
+    "cd-cnn": "cnn.cell=4",
+    "On all 256 × 256 positions": "cnn.cell=1",
+    "With 60 epochs in place of 20": "cnn.epochs=60",
+}
 _LITERAL = {
     "cdv-knn": (),
     "Without the boxes in the distance": ("knn.place=0",),
@@ -122,6 +133,23 @@ EXPERIMENTS = {
         "20 images a class.",
         "Input",
         [cell for name, paper in TABLE_3.items() for cell in _accuracies(name, _cnn(name), paper)],
+    ),
+    "sobczak-gain": Experiment(
+        "Each trial's gain from the CD layer",
+        "Points by which LBP8 with the CD layer beats each control of Table 3 on the same split.",
+        "Control",
+        [
+            Cell(name, n.capitalize(), _cnn(), TABLE_3["LBP8"] - paper, _cnn(name), measure=m)
+            for name, paper in list(TABLE_3.items())[1:]
+            for n, m in ACCURACIES.items()
+        ],
+        "trials",
+    ),
+    "sobczak-size": Experiment(
+        "The network at full size, and trained for longer",
+        "LBP8 with the CD layer, and 20 images a class.",
+        "Setup",
+        [c for n, own in _LARGER.items() for c in _accuracies(n, _cnn("LBP8", own), 68)],
     ),
     "sobczak-table4": Experiment(
         "Table 4: the network's depth",

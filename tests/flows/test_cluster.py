@@ -221,12 +221,11 @@ def test_the_second_papers_tables_on_stand_ins(where, tmp_path):
     small = as_options(SMALL_CNN | {"cnn.epochs": 3}, preset=None)
     table = call("reproduce", "sobczak-table4", *options, *small)
     assert re.search(
-        r"\| 5 \| [\d.]+ \| [\d.]+ \| [+-][\d.]+ \(-3.0\) \| [+-][\d.]+ \(\+4.0\) \|", table
+        r"\| 5( \| [\d.]+){3} \| [+-][\d.]+ \(-3.0\) \| [+-][\d.]+ \(\+4.0\) \|", table
     )
     same = as_options(SMALL | {"descriptor.kind": "lbp8", "descriptor.step": 2}, preset=None)
-    assert "| LBP16, overall | 100.0 (58.1) |" in call(
-        "reproduce", "sobczak-table1", *options, *same
-    )
+    table = call("reproduce", "sobczak-table1", *options, *same)
+    assert all(f"| LBP16, {each} | 100.0 (58.1) |" in table for each in ("overall", "whole set"))
     results = results_in(min((tmp_path / "out/runs").glob("caltech101-50-*")))
     assert results["classes"] == ["a", "b"] and results["trials"][0]["train"] == 50 + 25
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hbow.flows.cli.reproduce import EXPERIMENTS
-from hbow.flows.experiments import fields, presentation
+from hbow.flows.experiments import fields, presentation, whole_set
 from hbow.flows.request import Pipeline
 
 
@@ -29,3 +29,14 @@ def test_every_ingredient_can_be_taken_out():
         Pipeline(preset="auto", settings=list(cell.setup.settings)).resolve() for cell in cells
     ]
     assert len({config.model_dump_json() for config in configs}) == len(cells)
+
+
+def test_a_cut_copy_of_caltech_101_scores_as_the_whole_set_would():
+    def rows(trial, label, right, wrong):
+        return [(trial, "", label, label)] * right + [(trial, "", label, "other")] * wrong
+
+    cut = rows("0", "airplanes", 54, 6) + rows("0", "ant", 4, 16) + rows("1", "ant", 1, 1)
+    whole = rows("0", "airplanes", 702, 78) + rows("0", "ant", 4, 16) + rows("1", "ant", 1, 1)
+    for predictions in (cut, whole):
+        assert whole_set.accuracies(predictions, 20) == pytest.approx([706 / 800, 0.5])
+    assert sum(size - 80 for size in whole_set.SIZES.values()) == 9144 - 6055
