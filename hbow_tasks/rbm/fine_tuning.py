@@ -79,9 +79,13 @@ def _learn_top_down(
 def _back_propagate(
     network: Sequence[Rbm], examples: LabelledWindows, settings: FineTuning, competition: bool
 ) -> list[float]:
-    optimisers, losses = [backprop.Adam(layer) for layer in network], []
-    if settings.centring:
-        optimisers = [backprop.CentredAdam(layer, layer is network[-1]) for layer in network]
+    optimisers = [
+        backprop.CentredAdam(layer, learns_bias=layer is network[-1])
+        if settings.centring
+        else backprop.Adam(layer)
+        for layer in network
+    ]
+    losses = []
     rates = [settings.backprop_rate] * (len(network) - 1) + [settings.classifier_rate]
     steps = math.ceil(settings.backprop_samples / settings.batch)
     for step in range(steps):
