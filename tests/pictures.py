@@ -8,7 +8,11 @@ from hbow.tasks.config import reader
 PATTERNS = ("across", "rings", "upright")
 SMALL = {"layers.0.codewords": 32, "layers.0.samples": 3000, "layers.0.epochs": 3}
 SMALL_DEEP = SMALL | {"layers.1.codewords": 24, "layers.1.samples": 1000, "layers.1.epochs": 3}
-SMALL_TUNING = {"fine_tuning.top_down_samples": 1024, "fine_tuning.backprop_samples": 4096}
+SMALL_TUNING = {
+    "fine_tuning.top_down_samples": 1024,
+    "fine_tuning.backprop_samples": 4096,
+    "fine_tuning.batch": 512,
+}
 
 
 SMALL_CNN = {"images.max_side": 64, "cnn.width": 8, "cnn.batch": 4, "layers.0.samples": 3000}

@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from hbow.flows.cli import options
-from hbow.flows.experiments import beyond, fields, goh, sobczak
+from hbow.flows.experiments import beyond, fields, goh, shortfall, sobczak
 from hbow.tasks.errors import InputError
 
 DATA_SETS = ("caltech101", "caltech256", "scenes15")
-EXPERIMENTS = goh.EXPERIMENTS | sobczak.EXPERIMENTS | beyond.EXPERIMENTS
+EXPERIMENTS = goh.EXPERIMENTS | shortfall.EXPERIMENTS | sobczak.EXPERIMENTS | beyond.EXPERIMENTS
 
 
 @click.command()

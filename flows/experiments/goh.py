@@ -17,6 +17,7 @@ from hbow.flows.experiments.design import (
 FEW = 3  # trials, where each is costly or there are many cells
 TUNED = "-supervised"
 PLAIN = "pooling.competition=false"
+PAPERS_STEP = ("descriptor.step=4", "layers.0.gap=4")  # of macro features
 SMALL = 512  # codewords of the top layer in the studies
 TABLE_II = {
     "sift-shallow": (66.5, 74.7, 84.2),
@@ -86,7 +87,7 @@ _DEPARTURES = {
     "SIFT without centring": ("sift-shallow", ("layers.0.centring=false",)),
     "SIFT with l1 descriptors": ("sift-shallow", ("descriptor.norm=l1",)),
     "macro-shallow": ("macro-shallow", ()),
-    "Macro at the paper's step of 4": ("macro-shallow", ("descriptor.step=4", "layers.0.gap=4")),
+    "Macro at the paper's step of 4": ("macro-shallow", PAPERS_STEP),
     "sift-deep": ("sift-deep", ()),
     "Deep without pooling between layers": ("sift-deep", _LITERAL_LAYER),
 }

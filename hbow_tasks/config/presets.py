@@ -30,8 +30,13 @@ class Preset(NamedTuple):
 _MACRO = {"span": 2, "gap": 2, "learning_rate": 2.0}
 _LOWER = {"codewords": 512, "sparsity": 0.02, "selectivity": 0.02}
 _UPPER = {"pool": 2, "span": 2, "gap": 2, "samples": 100_000, "learning_rate": 4.0}
-_TUNING = {"top_down_samples": 10_000, "backprop_samples": 150_000}
-_TUNING_RATES = {1: 0.001, 2: 0.003}  # by depth
+_BAGS = {"centring": True, "bag": 16, "classifier_rate": 0.03}
+_TUNING: dict[str, dict[str, Any]] = {
+    "sift-shallow": _BAGS | {"backprop_samples": 600_000, "batch": 2048, "backprop_rate": 0.008},
+    "macro-shallow": _BAGS | {"backprop_samples": 600_000, "batch": 2048, "backprop_rate": 0.004},
+    "sift-deep": {"backprop_samples": 150_000},
+    "macro-deep": {"backprop_samples": 150_000},
+}
 
 _UNSUPERVISED = {
     "sift-shallow": Preset("Dense SIFT coded by one RBM", {"layers": [{}]}),
@@ -43,7 +48,7 @@ _UNSUPERVISED = {
 PRESETS = _UNSUPERVISED | {
     f"{name}-supervised": Preset(
         f"{summary}, fine-tuned with the labels",
-        base | {"fine_tuning": _TUNING | {"backprop_rate": _TUNING_RATES[len(base["layers"])]}},
+        base | {"fine_tuning": _TUNING[name] | {"top_down_samples": 10_000}},
     )
     for name, (summary, base) in _UNSUPERVISED.items()
 }

@@ -46,7 +46,7 @@ CHANGES = [
         "fine_tuning.top_down_samples": 0, "fine_tuning.top_down_rate": 0.5,
         "fine_tuning.top_down_weight": 0.9, "fine_tuning.backprop_samples": 0,
         "fine_tuning.backprop_rate": 0.1, "fine_tuning.classifier_rate": 0.5, "fine_tuning.bag": 4,
-        "fine_tuning.batch": 128, "fine_tuning.images": 9, "fine_tuning.centring": True,
+        "fine_tuning.batch": 128, "fine_tuning.images": 9, "fine_tuning.centring": False,
     }),
     ("cdv-knn", {"descriptor.kind": "brisk16"}, {
         "classifier": "svm", "descriptor.upright": False, "regions.count": 2, "regions.side": 30,
