@@ -18,6 +18,7 @@ from scipy.spatial.distance import squareform
 from benchmarks.peers import vlfeat
 from benchmarks.splits import collected, trials
 from benchmarks.write_docs import replace
+from hbow.flows.experiments.goh import BOTH, TABLE_II
 from hbow.storage import tables
 from hbow.tasks import pooling
 from hbow.tasks.coders import CODERS
@@ -31,7 +32,7 @@ from hbow.tasks.stages.dictionary import TrainingSet, learn
 from hbow.tasks.stages.evaluation import evaluate
 
 TRIALS = 3
-COLUMNS = {"Caltech-101, 30": 30, "15-Scenes, 100": 100}
+COLUMNS = {protocol.title: protocol.per_class for protocol in BOTH}
 SIFTS = {"sift": "hbow's", "vl-flat": "VLFeat's, flat", "vl-gaussian": "VLFeat's, Gaussian"}
 LEVEL_WEIGHTS = np.repeat([1 / 2, 1 / 4, 1 / 4], [16, 4, 1])  # of Lazebnik et al., for each cell
 LASSO = {"lambda1": PENALTY, "numThreads": 1}
@@ -109,7 +110,7 @@ ROWS: dict[str, tuple[Method, tuple[float, float], list[str]]] = {
         (73.2, 80.3),
         ["sift"],
     ),
-    "`sift-shallow`": (max_pooled(), (74.7, 84.2), list(SIFTS)),
+    "`sift-shallow`": (max_pooled(), TABLE_II["sift-shallow"][1:], list(SIFTS)),
 }
 
 

@@ -14,17 +14,19 @@ class Protocol(NamedTuple):
 
 
 Timing = Literal["descriptor_ms", "cd_layer_ms", "network_ms", "total_ms", "thousand_parameters"]
-Measure = (
-    Literal["accuracy", "overall", "top5", "mean_average_precision", "training_accuracy", "seconds"]
-    | Literal["whole_set"]  # see whole_set.py
-    | Timing
-)
+Accuracy = Literal["accuracy", "overall", "whole_set", "top5", "training_accuracy"]
+Measure = Accuracy | Literal["mean_average_precision", "seconds"] | Timing
 
 CALTECH_15 = Protocol("caltech101", 15, "Caltech-101, 15")
 CALTECH_30 = Protocol("caltech101", 30, "Caltech-101, 30")
 SCENES = Protocol("scenes15", 100, "15-Scenes, 100")
 CALTECH256_30 = Protocol("caltech256", 30, "Caltech-256, 30")
 CALTECH256_60 = Protocol("caltech256", 60, "Caltech-256, 60")
+
+
+def within(section: str, **settings: object) -> tuple[str, ...]:
+    """Settings of one section, each as `--set` takes it."""
+    return tuple(f"{section}.{name}={value}" for name, value in settings.items())
 
 
 class Setup(NamedTuple):

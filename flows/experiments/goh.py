@@ -12,6 +12,7 @@ from hbow.flows.experiments.design import (
     Experiment,
     Protocol,
     Setup,
+    within,
 )
 
 FEW = 3  # trials, where each is costly or there are many cells
@@ -61,12 +62,14 @@ def _transfer(setup: Setup, other: Protocol, given: int) -> Setup:
 
 
 def _mu(sparsity: float, selectivity: float) -> tuple[str, ...]:
-    return f"layers.0.sparsity={sparsity}", f"layers.0.selectivity={selectivity}"
+    return within("layers.0", sparsity=sparsity, selectivity=selectivity)
 
 
 def _l1(rate: float, scale: float) -> tuple[str, ...]:
-    layer = {"learning_rate": rate, "initial_scale": scale, "epochs": 8, "target_weight": 0.15}
-    return "descriptor.norm=l1", *(f"layers.0.{name}={value}" for name, value in layer.items())
+    layer = within(
+        "layers.0", learning_rate=rate, initial_scale=scale, epochs=8, target_weight=0.15
+    )
+    return "descriptor.norm=l1", *layer
 
 
 def _transferred(preset: str, given: int) -> str:

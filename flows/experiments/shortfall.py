@@ -1,14 +1,9 @@
 """Experiments on why the first paper's presets are short of its figures."""
 
-from hbow.flows.experiments.design import CALTECH_30, Cell, Experiment, Setup
+from hbow.flows.experiments.design import CALTECH_30, Cell, Experiment, Setup, within
 from hbow.flows.experiments.goh import BOTH, FEW, PAPERS_STEP, TABLE_II
 
-
-def _within(section: str, **settings: object) -> tuple[str, ...]:
-    return tuple(f"{section}.{name}={value}" for name, value in settings.items())
-
-
-_LONGER = _within(
+_LONGER = within(
     "layers.0", epochs=2, learning_rate=3, target_weight=0.5, sparsity=0.005, selectivity=0.005
 )
 _SHALLOW = {
@@ -20,10 +15,10 @@ _SHALLOW = {
 }
 _FULL_DEEP = (
     *PAPERS_STEP,
-    *_within("layers.0", codewords=2048, sparsity=0.01, selectivity=0.01),
-    *_within("layers.1", samples=200_000, pool=3, gap=4),  # the same pixels as at a step of 8
-    *_within("fine_tuning", centring=True, bag=16, classifier_rate=0.03),
-    *_within("fine_tuning", backprop_samples=200_000, batch=1024),
+    *within("layers.0", codewords=2048, sparsity=0.01, selectivity=0.01),
+    *within("layers.1", samples=200_000, pool=3, gap=4),  # the same pixels as at a step of 8
+    *within("fine_tuning", centring=True, bag=16, classifier_rate=0.03),
+    *within("fine_tuning", backprop_samples=200_000, batch=1024),
 )
 _TUNINGS: dict[str, dict[str, object]] = {
     "`sift-shallow-supervised`": {},
@@ -79,7 +74,7 @@ EXPERIMENTS = {
                 Setup(
                     CALTECH_30,
                     "sift-shallow-supervised",
-                    (_FOR_CHOOSING, *_within("fine_tuning", **settings)),
+                    (_FOR_CHOOSING, *within("fine_tuning", **settings)),
                     1,
                 ),
                 less=Setup(CALTECH_30, "sift-shallow", (_FOR_CHOOSING,), 1),

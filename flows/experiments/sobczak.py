@@ -104,9 +104,9 @@ _TIMES: dict[str, Measure] = {
     "Parameters, thousands": "thousand_parameters",
 }
 _LARGER = {
-    "cd-cnn": "cnn.cell=4",
-    "On all 256 × 256 positions": "cnn.cell=1",
-    "With 60 epochs in place of 20": "cnn.epochs=60",
+    "cd-cnn": (),
+    "On all 256 × 256 positions": ("cnn.cell=1",),
+    "With 60 epochs in place of 20": ("cnn.epochs=60",),
 }
 _LITERAL = {
     "cdv-knn": (),
@@ -149,7 +149,11 @@ EXPERIMENTS = {
         "The network at full size, and trained for longer",
         "LBP8 with the CD layer, and 20 images a class.",
         "Setup",
-        [c for n, own in _LARGER.items() for c in _accuracies(n, _cnn("LBP8", own), 68)],
+        [
+            cell
+            for row, own in _LARGER.items()
+            for cell in _accuracies(row, _cnn("LBP8", *own)._replace(trials=1), TABLE_3["LBP8"])
+        ],
     ),
     "sobczak-table4": Experiment(
         "Table 4: the network's depth",
